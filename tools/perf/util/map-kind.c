@@ -70,3 +70,9 @@ bool map_name__is_deleted(const char *name)
 
 	return len > strlen(DELETED) && !strcmp(name + len - strlen(DELETED), DELETED);
 }
+
+bool map_kind__is_jit_like(const char *name, u32 prot, u32 flags)
+{
+	return (prot & PROT_EXEC) && ((prot & PROT_WRITE) || (flags & (MAP_SHARED | MAP_HUGETLB)) ||
+				      map_name__is_deleted(name));
+}

@@ -24,4 +24,7 @@ enum map_kind map_kind__classify(const char *name, u32 prot, u32 flags);
 /* Was the file unlinked, or did it never have a path, when @name was taken? */
 bool map_name__is_deleted(const char *name);
 
+/* Is a file's code mapped in a way that a dynamic loader would not, but a JIT may? */
+bool map_kind__is_jit_like(const char *name, u32 prot, u32 flags);
+
 #endif /* __PERF_MAP_KIND_H */

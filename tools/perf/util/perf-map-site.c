@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Find and open the perf map of a process.
+ *
+ * The path is in the hands of that process, while perf is often root. Every
+ * check is made on an O_PATH descriptor, which neither blocks nor wakes a
+ * device, and that same file is then opened for reading.
+ */
+#include "perf-map-site.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <linux/kernel.h>
+
+#include "symbol.h"
+
+#define TMP "/tmp/"
+#define RESERVED_FDS 64
+
+/* Not every libc has linux/openat2.h. */
+struct resolve_how {
+	u64 flags, mode, resolve;
+};
+
+#define RESOLVE__NO_MAGICLINKS	0x02
+#define RESOLVE__IN_ROOT	0x10
+
+bool perf_map_site__can_hold(int fd)
+{
+	struct rlimit limit;
+
+	/* Descriptors are handed out lowest first, so the number tells how many are in use. */
+	return !getrlimit(RLIMIT_NOFILE, &limit) &&
+	       (rlim_t)fd + RESERVED_FDS < limit.rlim_cur - limit.rlim_cur / 4;
+}
+
+static void close_fd(int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+}
+
+/* Open @path as process @pid sees it. No link can lead out of its root. */
+static int open_in_root(pid_t pid, const char *path, int flags)
+{
+	struct resolve_how how = {
+		.flags = flags | O_PATH | O_CLOEXEC,
+		.resolve = RESOLVE__IN_ROOT | RESOLVE__NO_MAGICLINKS,
+	};
+	char root_path[32];
+	int root, fd = -1;
+
+	snprintf(root_path, sizeof(root_path), "/proc/%d/root", pid);
+	root = open(root_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (root < 0)
+		return -1;
+
+#ifdef __NR_openat2
+	fd = syscall(__NR_openat2, root, path, &how, sizeof(how));
+#endif
+	/* Before Linux 5.6, a name in the root itself is all that is safe. */
+	if (fd < 0 && !strchr(path, '/') && strcmp(path, ".."))
+		fd = openat(root, path, how.flags | O_NOFOLLOW);
+	close(root);
+	return fd;
+}
+
+static bool is_our_tmp(int fd)
+{
+	struct stat ours, theirs;
+
+	return !stat(TMP, &ours) && !fstat(fd, &theirs) &&
+	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+}
+
+bool perf_map_site__refresh(struct perf_map_site *site)
+{
+	struct proc_info info;
+
+	if (site->is_gone && site->is_pinned)
+		return false;
+
+	site->is_gone = !proc_info__read(&info, site->pid) ||
+			(site->is_pinned && site->is_known &&
+			 info.start_time != site->info.start_time);
+	if (site->is_gone)
+		return false;
+
+	site->info = info;
+	site->is_known = true;
+	return true;
+}
+
+/* A process can mount a /tmp of its own at any time. */
+static void perf_map_site__find_tmp(struct perf_map_site *site)
+{
+	int fd = site->is_gone ? -1 : open_in_root(site->pid, "tmp", O_DIRECTORY);
+
+	if (fd < 0)
+		return;
+
+	if (is_our_tmp(fd))
+		close_fd(&fd);
+	close_fd(&site->own_tmp_fd);
+	site->own_tmp_fd = fd;
+}
+
+static bool is_root_or_us(uid_t uid)
+{
+	return !uid || uid == geteuid();
+}
+
+static bool perf_map_site__is_user(const struct perf_map_site *site, uid_t uid)
+{
+	return site->is_known && (uid == site->info.uid || uid == site->info.fsuid);
+}
+
+static bool perf_map_site__trusts(struct perf_map_site *site, uid_t uid)
+{
+	if (is_root_or_us(uid) || perf_map_site__is_user(site, uid))
+		return true;
+
+	/* It may have changed its user since the last look. */
+	perf_map_site__refresh(site);
+	return site->is_known ? perf_map_site__is_user(site, uid) : !site->strict;
+}
+
+/* Follow one link, and no second one: that could be anybody's. */
+static int perf_map_site__follow(struct perf_map_site *site, int dir, int link)
+{
+	char target[PATH_MAX], path[PATH_MAX + sizeof(TMP)];
+	ssize_t len = readlinkat(link, "", target, sizeof(target) - 1);
+	int pid, prefix = 0;
+
+	if (len <= 0)
+		return -1;
+	target[len] = '\0';
+
+	if (dir == site->own_tmp_fd) {
+		snprintf(path, sizeof(path), "%s%s", target[0] == '/' ? "" : TMP, target);
+		return site->is_gone ? -1 : open_in_root(site->pid, path, O_NOFOLLOW);
+	}
+
+	/* The usual way to show perf the map of a container. */
+	if (sscanf(target, "/proc/%d/root/%n", &pid, &prefix) == 1 && prefix)
+		return open_in_root(pid, target + prefix, O_NOFOLLOW);
+
+	return openat(dir, target, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+}
+
+static const char *perf_map_site__check(struct perf_map_site *site, const struct stat *st,
+					const struct stat *link)
+{
+	if (!S_ISREG(st->st_mode))
+		return "it is not a regular file";
+	if (!perf_map_site__trusts(site, st->st_uid) ||
+	    (link && !perf_map_site__trusts(site, link->st_uid)))
+		return "it does not belong to the process's user, to root or to you";
+	if (link && !is_root_or_us(link->st_uid) && st->st_uid != link->st_uid)
+		return "it is a user's link to a file that is not theirs";
+	/* Where hard links are not protected, anybody can make one to a secret. */
+	if (st->st_nlink > 1 && !(st->st_mode & S_IROTH) && is_root_or_us(st->st_uid) &&
+	    !perf_map_site__is_user(site, st->st_uid))
+		return "it is a hard link to a private file";
+	if ((u64)st->st_size > PERF_MAP_MAX_SIZE)
+		return "it is larger than 4 GiB";
+	return NULL;
+}
+
+static int perf_map_site__open_at(struct perf_map_site *site, int dir, const char *name,
+				  struct stat *st)
+{
+	int path_fd = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct stat link, *via = NULL;
+	const char *refusal;
+	char fd_path[32];
+	int fd = -1;
+
+	if (path_fd < 0)
+		return -1;
+
+	if (!fstat(path_fd, &link) && S_ISLNK(link.st_mode)) {
+		int target = perf_map_site__follow(site, dir, path_fd);
+
+		close(path_fd);
+		path_fd = target;
+		via = &link;
+	}
+
+	if (fstat(path_fd, st))
+		refusal = "it is a link that leads nowhere, or out of the process's root";
+	else
+		refusal = perf_map_site__check(site, st, via);
+
+	if (!refusal) {
+		snprintf(fd_path, sizeof(fd_path), "/proc/self/fd/%d", path_fd);
+		fd = open(fd_path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+		/* With no /proc, there are no other users' processes to look at either. */
+		if (fd < 0 && errno == ENOENT && !via)
+			fd = openat(dir, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+		if (fd < 0)
+			refusal = errno == EACCES ? "you may not read it" : "it cannot be opened";
+	}
+	if (!site->refusal)
+		site->refusal = refusal;
+	close_fd(&path_fd);
+	return fd;
+}
+
+/* @dir_path may be NULL, for the process's own /tmp. */
+static int perf_map_site__open_in(struct perf_map_site *site, const char *dir_path, pid_t pid,
+				  struct stat *st)
+{
+	int dir = dir_path ? open(dir_path, O_PATH | O_DIRECTORY | O_CLOEXEC) : site->own_tmp_fd;
+	char path[32];
+	int fd;
+
+	snprintf(path, sizeof(path), PERF_MAP_FORMAT, pid);
+	fd = perf_map_site__open_at(site, dir, path + strlen(TMP), st);
+	if (dir_path)
+		close_fd(&dir);
+	return fd;
+}
+
+int perf_map_site__open(struct perf_map_site *site, struct stat *st)
+{
+	char dir[PATH_MAX];
+	int fd = -1;
+
+	site->refusal = NULL;
+	if (symbol_conf.symfs && symbol_conf.symfs[0]) {
+		/* The layout of a symfs decides which folder stands for /tmp. */
+		symbol__join_symfs(dir, TMP "map");
+		*strrchr(dir, '/') = '\0';
+		fd = perf_map_site__open_in(site, dir, site->pid, st);
+	}
+
+	if (fd < 0 && (site->is_known || perf_map_site__refresh(site))) {
+		perf_map_site__find_tmp(site);
+		if (site->own_tmp_fd >= 0)
+			fd = perf_map_site__open_in(site, NULL, site->info.nspid, st);
+		else if (site->info.nspid != site->pid)
+			fd = perf_map_site__open_in(site, TMP, site->info.nspid, st);
+
+		if (site->own_tmp_fd >= 0 && !perf_map_site__can_hold(site->own_tmp_fd))
+			close_fd(&site->own_tmp_fd);
+	}
+
+	if (fd < 0)
+		fd = perf_map_site__open_in(site, TMP, site->pid, st);
+	if (fd >= 0)
+		site->refusal = NULL;
+	return fd;
+}
+
+void perf_map_site__init(struct perf_map_site *site, pid_t pid)
+{
+	*site = (struct perf_map_site){ .pid = pid, .own_tmp_fd = -1 };
+}
+
+void perf_map_site__exit(struct perf_map_site *site)
+{
+	close_fd(&site->own_tmp_fd);
+}

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_PERF_MAP_H
+#define __PERF_PERF_MAP_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+#include <linux/rbtree.h>
+#include <linux/types.h>
+
+struct perf_map;
+struct perf_map_file;
+struct symbol;
+
+/* The time for a lookup that wants the latest name. */
+#define PERF_MAP_LATEST ((u64)-1)
+
+/** struct perf_map_batch - Lines that appeared between two looks at a map. */
+struct perf_map_batch {
+	/** @absent_at: They were not there yet at this time. */
+	u64 absent_at;
+	/** @seen_at: Every sample that was taken before they were seen is no later. */
+	u64 seen_at;
+	/** @offset: Where they begin. They end where the next batch begins. */
+	u64 offset;
+};
+
+/** struct perf_map_hit - The name that an address had. */
+struct perf_map_hit {
+	/** @sym: NULL if it has none. It lasts as long as the perf_map. */
+	struct symbol *sym;
+	/** @is_guess: The address had several names, and nothing tells which was current. */
+	bool is_guess;
+	/** @is_changing: It had another name before, and the time is that of the change. */
+	bool is_changing;
+};
+
+/* The map that process @pid writes, kept up to date as it changes. */
+struct perf_map *perf_map__new(pid_t pid);
+/* A copy of that map at @path. @batches, in order of time, must outlive it. */
+struct perf_map *perf_map__new_copy(pid_t pid, const char *path,
+				    const struct perf_map_batch *batches, size_t nr_batches);
+void perf_map__delete(struct perf_map *map);
+
+/* Set up before the first lookup, and read after it. */
+struct perf_map_file *perf_map__file(struct perf_map *map);
+
+/* Returns the number of entries, or -1 if there is no file. */
+int perf_map__load(struct perf_map *map);
+struct perf_map_hit perf_map__find(struct perf_map *map, u64 addr, u64 time);
+
+/* Each symbol that has been made, with the offset of its line. */
+void perf_map__for_each_hit(struct perf_map *map,
+			    void (*cb)(const struct symbol *sym, u64 offset, void *arg), void *arg);
+/* Symbols are made when they are hit. This makes them all, and they stay the map's. */
+void perf_map__insert_symbols(struct perf_map *map, struct rb_root_cached *symbols);
+
+#endif /* __PERF_PERF_MAP_H */

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "proc-info.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <api/fs/fs.h>
+
+/* From the kernel's linux/sched.h. ps shows it as flag 1. */
+#define PF_FORKNOEXEC 0x40
+
+/* The fields of /proc/PID/stat, numbered as in proc(5). */
+enum {
+	STAT_STATE = 3,
+	STAT_PPID = 4,
+	STAT_FLAGS = 9,
+	STAT_NUM_THREADS = 20,
+	STAT_STARTTIME = 22,
+	STAT_STARTSTACK = 28,
+};
+
+static char *read_proc_file(pid_t pid, const char *name)
+{
+	char entry[32], *text;
+	size_t size;
+
+	snprintf(entry, sizeof(entry), "%d/%s", pid, name);
+	return procfs__read_str(entry, &text, &size) ? NULL : text;
+}
+
+static bool proc_info__parse_stat(struct proc_info *info, char *text)
+{
+	/* The command's name can hold anything, parentheses too. */
+	char *p = strrchr(text, ')');
+	u64 fields[STAT_STARTSTACK + 1];
+	char state;
+
+	if (!p || strlen(p) < sizeof(") S"))
+		return false;
+
+	state = p[2];
+	p += 3;
+	for (int i = STAT_STATE + 1; i <= STAT_STARTSTACK; i++)
+		fields[i] = strtoull(p, &p, 10);
+
+	info->ppid = fields[STAT_PPID];
+	info->forked_without_exec = fields[STAT_FLAGS] & PF_FORKNOEXEC;
+	info->start_time = fields[STAT_STARTTIME];
+	info->start_stack = fields[STAT_STARTSTACK];
+	return (state != 'Z' && state != 'X') || fields[STAT_NUM_THREADS] > 1;
+}
+
+static bool proc_info__parse_status(struct proc_info *info, char *text)
+{
+	char *uids = strstr(text, "\nUid:");
+	char *pids = strstr(text, "\nNStgid:");
+
+	if (!uids || sscanf(uids, "\nUid: %u %*u %*u %u", &info->uid, &info->fsuid) != 2)
+		return false;
+
+	if (pids) {
+		*strchrnul(pids + 1, '\n') = '\0';
+		pids = strrchr(pids, '\t');
+	}
+	if (pids)
+		info->nspid = atoi(pids);
+	return true;
+}
+
+bool proc_info__read(struct proc_info *info, pid_t pid)
+{
+	char *stat = read_proc_file(pid, "stat");
+	char *status = NULL;
+	bool ok;
+
+	info->nspid = pid;
+	if (stat && proc_info__parse_stat(info, stat))
+		status = read_proc_file(pid, "status");
+
+	ok = status && proc_info__parse_status(info, status);
+	free(status);
+	free(stat);
+	return ok;
+}
+
+pid_t proc_info__memory_parent(const struct proc_info *info)
+{
+	struct proc_info parent;
+
+	/* Another stack means that the parent did an exec, or adopted the process. */
+	if (info->forked_without_exec && info->start_stack &&
+	    proc_info__read(&parent, info->ppid) && parent.start_stack == info->start_stack)
+		return info->ppid;
+	return 0;
+}

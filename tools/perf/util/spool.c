@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "spool.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "cache-blob.h"
+#include "debug.h"
+
+int spool__append(struct spool *spool, const void *data, size_t len)
+{
+	ssize_t written;
+
+	if (spool->fd < 0) {
+		int fd = cache_blob__open_scratch();
+
+		if (fd < 0)
+			return fd;
+		spool->fd = fd;
+	}
+	if (!cache_blob__has_room(spool->fd, len))
+		return -ENOSPC;
+
+	written = pwrite(spool->fd, data, len, spool->size);
+	if (written != (ssize_t)len)
+		return written < 0 ? -errno : -ENOSPC;
+
+	spool->size += len;
+	return 0;
+}
+
+void spool__truncate(struct spool *spool, u64 size)
+{
+	spool->size = size;
+	if (spool->fd >= 0 && ftruncate(spool->fd, size))
+		pr_debug("Cannot shrink the spool: %m\n");
+}
+
+void spool__exit(struct spool *spool)
+{
+	if (spool->fd >= 0)
+		close(spool->fd);
+	*spool = SPOOL_INIT;
+}
