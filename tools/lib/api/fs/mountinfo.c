@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Read the mounts of any process. hugetlbfs__mountpoint() and its like know one
+ * mount, in the caller's namespace, and remember it for good.
+ */
+#include "mountinfo.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Returns what follows the number, or NULL if there is none of at most @max. */
+static const char *parse_decimal(const char *str, unsigned long long max,
+				 unsigned long long *value)
+{
+	const char *pos;
+
+	*value = 0;
+	for (pos = str; *pos >= '0' && *pos <= '9'; pos++) {
+		unsigned int digit = *pos - '0';
+
+		if (*value > (max - digit) / 10)
+			return NULL;
+		*value = *value * 10 + digit;
+	}
+	return pos == str ? NULL : pos;
+}
+
+static bool parse_device(const char *str, struct mountinfo_entry *entry)
+{
+	unsigned long long major, minor;
+
+	str = parse_decimal(str, UINT_MAX, &major);
+	if (!str || *str != ':')
+		return false;
+	str = parse_decimal(str + 1, UINT_MAX, &minor);
+	if (!str || *str)
+		return false;
+
+	entry->major = major;
+	entry->minor = minor;
+	return true;
+}
+
+/* The kernel writes pagesize=64K, pagesize=2M or pagesize=1024M. */
+static unsigned long long parse_page_size(char *options)
+{
+	static const char key[] = "pagesize=";
+	const char *option, *unit;
+	unsigned long long size;
+
+	while ((option = strsep(&options, ","))) {
+		if (strncmp(option, key, strlen(key)))
+			continue;
+
+		unit = parse_decimal(option + strlen(key), UINT_MAX, &size);
+		if (unit && !strcmp(unit, "K"))
+			return size << 10;
+		if (unit && !strcmp(unit, "M"))
+			return size << 20;
+	}
+	return 0;
+}
+
+static bool is_between(char c, char first, char last)
+{
+	return c >= first && c <= last;
+}
+
+/* Blanks, newlines and backslashes are written as a backslash and three octal digits. */
+static char *unescape(char *str)
+{
+	char *to = str;
+
+	for (const char *from = str; *from; to++) {
+		if (from[0] == '\\' && is_between(from[1], '0', '3') &&
+		    is_between(from[2], '0', '7') && is_between(from[3], '0', '7')) {
+			*to = (from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0');
+			from += 4;
+		} else {
+			*to = *from++;
+		}
+	}
+	*to = '\0';
+	return str;
+}
+
+/*
+ * 36 25 0:33 / /dev/hugepages rw,relatime shared:16 - hugetlbfs none rw,pagesize=2M
+ *
+ * Any number of optional fields precede the dash. The source after the type can
+ * be empty, so each blank ends a field.
+ */
+static bool parse_line(char *line, struct mountinfo_entry *entry)
+{
+	enum { ID, PARENT_ID, DEVICE, ROOT, MOUNT_POINT, OPTIONS, NR_FIXED_FIELDS };
+	char *fields[NR_FIXED_FIELDS], *field, *type;
+
+	line[strcspn(line, "\n")] = '\0';
+	for (int i = 0; i < NR_FIXED_FIELDS; i++)
+		fields[i] = strsep(&line, " ");
+	do {
+		field = strsep(&line, " ");
+	} while (field && strcmp(field, "-"));
+	type = strsep(&line, " ");
+	strsep(&line, " ");
+
+	/* What is left are the superblock's options. With them, no field is missing. */
+	if (!line || !parse_device(fields[DEVICE], entry))
+		return false;
+
+	entry->mount_point = unescape(fields[MOUNT_POINT]);
+	entry->fs_type = unescape(type);
+	entry->is_hugetlbfs = !strcmp(entry->fs_type, "hugetlbfs");
+	entry->huge_page_size = entry->is_hugetlbfs ? parse_page_size(line) : 0;
+	return true;
+}
+
+int mountinfo__for_each(FILE *mountinfo,
+			int (*cb)(const struct mountinfo_entry *entry, void *data), void *data)
+{
+	char *line = NULL;
+	size_t size = 0;
+	int ret = 0;
+
+	while (!ret && getline(&line, &size, mountinfo) > 0) {
+		struct mountinfo_entry entry;
+
+		if (parse_line(line, &entry))
+			ret = cb(&entry, data);
+	}
+	free(line);
+	return ret;
+}

@@ -1,0 +1,96 @@
+#!/bin/bash
+# The perf map does not name what is not JIT code
+# SPDX-License-Identifier: GPL-2.0
+
+# The libraries set most variables, and call the cases.
+# shellcheck disable=SC2154,SC2317
+
+# shellcheck source=lib/hugetlb.sh
+. "$(dirname "$0")/lib/hugetlb.sh"
+# shellcheck source=lib/profile.sh
+. "$(dirname "$0")/lib/profile.sh"
+# shellcheck source=lib/jitmem.sh
+. "$(dirname "$0")/lib/jitmem.sh"
+
+enter_private_mounts "$0" "$@"
+profile_setup
+shm=/dev/shm/${test_dir##*/}
+no_dso_dir=/dev/shm/no-dso.${test_dir##*/}
+perf_dir=/tmp/perf-7.3.${test_dir##*.}
+profile_litter+=("$shm".{1,2,3} "$no_dso_dir" "$perf_dir")
+mkdir "$no_dso_dir" "$perf_dir"
+
+# Puts a tmpfs over /dev, with only what the tests need from the real one.
+make_private_dev() {
+	local dev=$test_dir/dev
+
+	have_private_mounts && mkdir "$dev" && mount -t tmpfs none "$dev" &&
+		touch "$dev/null" && mount --bind /dev/null "$dev/null" &&
+		mkdir "$dev/shm" && mount --bind /dev/shm "$dev/shm" &&
+		mount --move "$dev" /dev
+}
+
+skip_no_mounts() {
+	echo "Cannot mount in a namespace of the test's own" >&2
+	return 2
+}
+
+move_to_cache() {
+	perf buildid-cache -a "$2" && rm -- "$2"
+}
+
+# Page faults give data addresses, and the perf map claims them all.
+test_data_addresses() {
+	# shellcheck disable=SC2034
+	local profile_event=(-e page-faults:u -c 1) faults name
+
+	record_jitmem launched memfd-dual -d -N || return
+	echo "1000 ffffffffffff0000 claimed" > "$workload_map"
+
+	# A line is: ADDRESS SYMBOL (DSO), for the data and then for the code.
+	faults=$(perf script -i "$perf_data" -F addr,ip,sym,dso 2> /dev/null |
+		 sed -E 's/^ *[0-9a-f]+ +//; s/\) +[0-9a-f]+ .*/)/' | sort -u)
+	for name in "[stack]" "//anon" "/memfd:jitmem (deleted)"; do
+		grep -qxF "[unknown] ($name)" <<< "$faults" ||
+			fail "No raw data address in $name" || return
+	done
+	! grep "^claimed" <<< "$faults" || fail "The perf map named data"
+}
+
+test_data_mappings() {
+	local maps name
+
+	record_jitmem attached memfd-dual -d -N || return
+	maps=$(perf report -i "$perf_data" --mmaps 2> /dev/null | grep ' rw-[ps] ')
+	for name in "[heap]" "[stack]" "//anon" "/memfd:jitmem (deleted)"; do
+		grep -qF " $name" <<< "$maps" || fail "No data mapping is called $name" || return
+	done
+	! grep -F "$workload_map" <<< "$maps" || fail "A data mapping has the perf map's dso"
+}
+
+elf_case "ELF file in /dev/shm" "elf:$shm.1"
+elf_case "ELF file in /dev/shm, shared and writable" "elf-shared:$shm.2"
+elf_case "ELF file in /dev/shm/no-dso.*/" "elf:$no_dso_dir/libfoo.so"
+elf_case "ELF file in /tmp/perf-7.3*/" "elf:$perf_dir/libfoo.so"
+if make_private_dev; then
+	elf_case "ELF file at /dev/zerofoo" elf:/dev/zerofoo
+else
+	run_case "ELF file at /dev/zerofoo" skip_no_mounts
+fi
+elf_case "ELF file in the build-id cache" "elf-build-id:$test_dir/cached.so" move_to_cache
+
+jitmem_case "missing ELF file" "elf:$test_dir/gone.so" \
+	"[unknown]" "$test_dir/gone.so" remove_file
+jitmem_case "missing ELF file with a build id" "elf-build-id:$test_dir/gone-id.so" \
+	"[unknown]" "$test_dir/gone-id.so" remove_file
+jitmem_case "no entry, memfd" memfd "[unknown]" "/memfd:jitmem (deleted)" remove_entry
+jitmem_case "no entry, /dev/shm" "file:$shm.3" "[unknown]" "$shm.3" remove_entry
+
+# With -N, what the hooks remove is not in the build-id cache either.
+run_jitmem_cases -N --buildid-mmap
+
+run_case "data addresses, launched" test_data_addresses
+run_case "data mappings, attached" test_data_mappings
+run_case "ELF file in /dev/shm, perf top" test_top_shows jitmem_elf "elf-shared:$shm.2"
+
+finish_cases

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_PROC_HUGETLB_H
+#define __PERF_PROC_HUGETLB_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+#include <linux/types.h>
+
+struct perf_record_mmap2;
+
+#define PROC_HUGETLB_DEVICES 16
+
+/**
+ * struct proc_hugetlb - Tells the hugetlb mappings in one reading of /proc/PID/maps.
+ *
+ * Device numbers are reused after an unmount, so do not keep it for longer.
+ */
+struct proc_hugetlb {
+	const char *root_dir;
+	pid_t pid;
+	int maps_fd;
+	/* A device is all hugetlb or not at all, so one answer serves its mappings. */
+	unsigned int nr_answers;
+	struct {
+		u32 minor;
+		bool is_hugetlb;
+	} answers[PROC_HUGETLB_DEVICES];
+};
+
+/* @maps_fd is the open maps file of @pid. Nothing is allocated or read. */
+void proc_hugetlb__init(struct proc_hugetlb *proc, const char *root_dir, pid_t pid, int maps_fd);
+
+/* Would the kernel set MAP_HUGETLB? @event has its device still, not a build id. */
+bool proc_hugetlb__is_hugetlb(struct proc_hugetlb *proc, const struct perf_record_mmap2 *event);
+
+#endif /* __PERF_PROC_HUGETLB_H */
