@@ -48,7 +48,9 @@ test_data_addresses() {
 	echo "1000 ffffffffffff0000 claimed" > "$workload_map"
 
 	# A line is: ADDRESS SYMBOL (DSO), for the data and then for the code.
+	# The fault that brings in the JIT code itself is not about data.
 	faults=$(perf script -i "$perf_data" -F addr,ip,sym,dso 2> /dev/null |
+		 grep -v "^ *${workload_info%???}" |
 		 sed -E 's/^ *[0-9a-f]+ +//; s/\) +[0-9a-f]+ .*/)/' | sort -u)
 	for name in "[stack]" "//anon" "/memfd:jitmem (deleted)"; do
 		grep -qxF "[unknown] ($name)" <<< "$faults" ||
