@@ -28,6 +28,11 @@ struct resolve_how {
 	u64 flags, mode, resolve;
 };
 
+/* The copy of asm/unistd.h in tools/ hides the system's. */
+#if !defined(__NR_openat2) && !defined(__alpha__) && !defined(__mips__)
+#define __NR_openat2 437
+#endif
+
 #define RESOLVE__NO_MAGICLINKS	0x02
 #define RESOLVE__IN_ROOT	0x10
 

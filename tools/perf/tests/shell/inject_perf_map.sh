@@ -1,0 +1,57 @@
+#!/bin/bash
+# perf inject keeps the names from perf maps, or says that it cannot
+# SPDX-License-Identifier: GPL-2.0
+
+shelldir=$(dirname "$0")
+# shellcheck source=lib/profile.sh
+. "$shelldir/lib/profile.sh"
+# shellcheck source=lib/jitscript.sh
+. "$shelldir/lib/jitscript.sh"
+
+inject() {
+	perf inject "$@" -i "$test_dir/input.data" -o "$perf_data" 2> "$test_dir/inject.log" ||
+		fail "$(cat "$test_dir/inject.log")"
+}
+
+test_keeps() {
+	inject "$@" && expect_names first second pause worker jitmem=jitmem_hot
+}
+
+test_jit() {
+	perf inject -h 2>&1 | grep -q -- --jit || { echo "There is no --jit" >&2; return 2; }
+	test_keeps --jit
+}
+
+test_pipe() {
+	perf inject -i "$test_dir/input.data" -o - > "$perf_data" 2> "$stderr" &&
+		expect_stderr "A pipe cannot carry the saved perf maps"
+}
+
+test_aslr() {
+	inject --aslr && stderr=$test_dir/inject.log expect_stderr "loses the names of JIT code" ||
+		return
+	! perf buildid-list -i "$perf_data" | grep saved || fail "The real addresses are still listed"
+}
+
+jitscript_setup
+
+# The link gives the workload, which runs from a memfd, a comm of its own.
+ln -s "$(command -v "${workload[0]}")" "$test_dir/jitmem"
+steps=(shared own ready jit:9:pause jit:0:first run:0:first run:9:pause:80 jit:0:second
+	run:0:second fork jit:1:worker run:1:worker end wait)
+record_launched -k monotonic -- bash -c "${jitscript[*]@Q} ${steps[*]@Q} &&
+	(exec -a perf $test_dir/jitmem test -w jitmem memfd-dual 0.06)" || exit 1
+remove_maps
+mv "$perf_data" "$test_dir/input.data"
+
+run_case "No option" test_keeps
+run_case "-b" test_keeps -b
+run_case "--buildid-all" test_keeps --buildid-all
+run_case "--mmap2-buildids" test_keeps --mmap2-buildids
+run_case "--mmap2-buildid-all" test_keeps --mmap2-buildid-all
+run_case "--jit" test_jit
+run_case "To a pipe" test_pipe
+if perf inject -h 2>&1 | grep -q -- --aslr; then
+	run_case "--aslr" test_aslr
+fi
+finish_cases

@@ -1,0 +1,73 @@
+#!/bin/bash
+# perf report and perf script say why JIT code has no name
+# SPDX-License-Identifier: GPL-2.0
+
+shelldir=$(dirname "$0")
+# shellcheck source=lib/profile.sh
+. "$shelldir/lib/profile.sh"
+# shellcheck source=lib/jitscript.sh
+. "$shelldir/lib/jitscript.sh"
+
+share='[0-9]+\.[0-9]% of the samples are in JIT code of hot \(pid [0-9]+\)'
+
+# expect_note REGEX: each tool says it once, on stderr only, and not with -q.
+expect_note() {
+	local tool
+
+	for tool in "report --stdio" script; do
+		# shellcheck disable=SC2086
+		perf $tool -i "$perf_data" > "$test_dir/stdout" 2> "$stderr" &&
+			expect_stderr "$share$1" || return
+		[ "$(cat "$stderr" "$test_dir/stdout" | grep -c "of the samples are")" -eq 1 ] ||
+			fail "Not said once: $(cat "$stderr")" || return
+		# shellcheck disable=SC2086
+		perf $tool -q -i "$perf_data" > /dev/null 2> "$stderr" && expect_silence || return
+	done
+}
+
+expect_no_note() {
+	perf report --stdio -i "$perf_data" > /dev/null 2> "$stderr" && expect_silence &&
+		perf script -i "$perf_data" > /dev/null 2> "$stderr" && expect_silence
+}
+
+test_no_map() {
+	launch_script -- code:0 ready run:0:hot && expect_note " with no name: there is no perf map"
+}
+
+test_refused() {
+	mkfifo "$workload_map" && expect_note ".*refused: it is not a regular file"
+}
+
+test_not_in_map() {
+	rm "$workload_map" && echo "1000 10 elsewhere" > "$workload_map" &&
+		expect_note ".*not in its perf map"
+}
+
+test_several_names() {
+	printf '%s 40 old\n%s 40 new\n' "$workload_info" "$workload_info" > "$workload_map" &&
+		expect_note ", at addresses that had several names"
+}
+
+test_one_name_twice() {
+	printf '%s 40 hot\n%s 40 hot\n' "$workload_info" "$workload_info" > "$workload_map" &&
+		expect_no_note
+}
+
+test_small_share() {
+	launch_script -- jit:0:hot code:1 ready run:0:hot:400 run:1:rare:2 && expect_no_note
+}
+
+test_ordinary() {
+	record_launched -- "${workload[@]}" noploop 1 && expect_no_note
+}
+
+jitscript_setup
+# The first five share a recording.
+run_case "No perf map" test_no_map
+run_case "A refused map" test_refused
+run_case "Not in the map" test_not_in_map
+run_case "Several names" test_several_names
+run_case "One name twice" test_one_name_twice
+run_case "A small share" test_small_share
+run_case "An ordinary program" test_ordinary
+finish_cases

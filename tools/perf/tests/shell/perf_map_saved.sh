@@ -1,0 +1,209 @@
+#!/bin/bash
+# perf maps are saved with the recording
+# SPDX-License-Identifier: GPL-2.0
+
+shelldir=$(dirname "$0")
+# shellcheck source=lib/profile.sh
+. "$shelldir/lib/profile.sh"
+# shellcheck source=lib/jitscript.sh
+. "$shelldir/lib/jitscript.sh"
+# shellcheck source=lib/hugetlb.sh
+. "$shelldir/lib/hugetlb.sh"
+
+steps=(jit:0:hot ready run:0:hot:30)
+
+saved_maps() {
+	perf buildid-cache -l | grep -E "${1:-/tmp/perf-[0-9]+\\.map}$"
+}
+
+test_saved() {
+	launch_script "$@" -- "${steps[@]}" && remove_maps && expect_names hot && expect_silence
+}
+
+test_attached() {
+	attach_script jit:0:hot ready "await:$go" run:0:hot && remove_maps && expect_names hot
+}
+
+test_replaced() {
+	launch_script -- "${steps[@]}" && echo "$workload_info 40 imposter" > "$workload_map" &&
+		expect_names hot
+}
+
+test_not_saved() {
+	rm -rf "$buildid_dir"
+	launch_script "$@" -- "${steps[@]}" && expect_names hot || return
+	! saved_maps || fail "The map was saved"
+}
+
+test_config() {
+	local -x PERF_CONFIG=$test_dir/config-off
+
+	printf '[buildid]\n\tdir = %s\n[record]\n\tsave-perf-maps = false\n' "$buildid_dir" \
+		> "$PERF_CONFIG"
+	test_not_saved
+}
+
+test_compressed() {
+	perf check feature -q zstd || { echo "perf is built without zstd" >&2; return 2; }
+	test_saved -z
+}
+
+test_switch_output() {
+	local file found=0 switch=$test_dir/switch
+
+	mkdir "$switch"
+	perf_data=$switch/data launch_script --switch-output=10K -m 1 -- \
+		jit:0:hot ready run:0:hot:200 && remove_maps || return
+	for file in "$switch"/data.*; do
+		[ "$(perf_data=$file jit_samples | wc -l)" -ge 5 ] || continue
+		perf_data=$file expect_names hot || return
+		found=$((found + 1))
+	done
+	[ "$found" -ge 2 ] || fail "Only $found files have samples"
+}
+
+test_sigint() {
+	local record
+
+	rm -f "$go"
+	start_workload "${jitscript[@]}" jit:0:hot ready "spin:$go:0:hot" || return
+	# A background job would ignore the signal until perf has set its handler.
+	perf record "${profile_event[@]}" --no-bpf-event -o "$perf_data" -p "$workload_pid" -- \
+		sh -c "touch $go.started; exec sleep 60" 2> "$record_log" &
+	record=$!
+	wait_until test -e "$go.started" && wait_for_user_time "$workload_pid" 0.03
+	kill -INT "$record"
+	wait "$record"
+	remove_maps && expect_names hot
+}
+
+test_pipe() {
+	perf record "${profile_event[@]}" --no-bpf-event -o - -- \
+		sh -c "exec \"\$@\" > $workload_out" sh "${jitscript[@]}" "${steps[@]}" \
+		> "$perf_data" 2> "$record_log" && read_ready_line && expect_names hot
+}
+
+test_archive() {
+	launch_script -- "${steps[@]}" && remove_maps || return
+	if ! perf archive "$perf_data" > "$stderr" 2>&1; then
+		cat "$stderr" >&2
+		grep -q "is not a perf-command" "$stderr" && return 2
+		return 1
+	fi
+	rm -rf "$buildid_dir" && mkdir "$buildid_dir" &&
+		tar xf "$perf_data.tar.bz2" -C "$buildid_dir" && expect_names hot
+}
+
+test_list_and_purge() {
+	launch_script -- "${steps[@]}" && saved_maps "$workload_map" > /dev/null ||
+		fail "The map is not listed" || return
+	[ -z "$(find "$buildid_dir/tmp" -name saved -perm /077)" ] ||
+		fail "Others can read it" || return
+	perf buildid-cache -p "$workload_map" || return
+	! saved_maps "$workload_map" || fail "The map is still listed" || return
+	expect_names hot
+}
+
+test_stored_once() {
+	rm -rf "$buildid_dir"
+	launch_script -- code:0 fork own line:0:hot ready run:0:hot:30 end \
+		own line:0:hot ready run:0:hot:30 wait && remove_maps && expect_names hot || return
+	[ "$(find "$buildid_dir" -path '*.map/*' -name saved | wc -l)" -eq 1 ] ||
+		fail "Expected one copy: $(find "$buildid_dir" -name saved)"
+}
+
+test_written_at_exit() {
+	launch_script -- code:0 ready run:0:hot line:0:hot && remove_maps && expect_names hot
+}
+
+test_written_afterwards() {
+	launch_script -- code:0 ready run:0:hot && echo "$workload_info 40 hot" > "$workload_map" &&
+		expect_names hot
+}
+
+test_copy_and_live() {
+	launch_script -- jit:0:hot code:1 ready run:0:hot run:1:late || return
+	printf '%s 40 other\n%x 40 late\n' "$workload_info" $((0x$workload_info + 64)) \
+		> "$workload_map"
+	expect_names hot late
+}
+
+test_unlinked() {
+	rm -f "$go"
+	start_workload "${jitscript[@]}" jit:0:hot ready "spin:$go.unlinked:0:hot" \
+		jit:1:later run:1:later || return
+	{
+		perf record "${profile_event[@]}" --no-bpf-event -o "$perf_data" -p "$workload_pid" \
+			-- bash -c "$(declare -f wait_for_user_time)
+				    wait_for_user_time $workload_pid 0.1
+				    rm $workload_map; touch $go.unlinked; exec sleep 120"
+	} 2> "$record_log"
+	expect_names hot later
+}
+
+test_cannot_save() {
+	launch_script -- "${steps[@]}" || return
+	grep -q "Cannot save the perf maps in $buildid_dir: $1" "$record_log" ||
+		fail "No message: $(cat "$record_log")" || return
+	expect_names hot
+}
+
+test_unwritable_cache() {
+	local status=0
+
+	rm -rf "$buildid_dir" && touch "$buildid_dir" || return
+	test_cannot_save "Not a directory" || status=$?
+	rm "$buildid_dir"
+	return "$status"
+}
+
+test_full_disk() {
+	local status=0
+
+	have_private_mounts || { echo "Cannot mount a small file system" >&2; return 2; }
+	mkdir -p "$buildid_dir" && mount -t tmpfs -o size=64k none "$buildid_dir" || return
+	cat /dev/zero > "$buildid_dir/filler" 2> /dev/null
+	test_cannot_save "No space" || status=$?
+	[ -z "$(find "$buildid_dir" -name '*sav*')" ] || fail "Part of an entry is left" || status=1
+	umount "$buildid_dir"
+	return "$status"
+}
+
+test_many_processes() {
+	local many=(code:0) i
+
+	for ((i = 0; i < 300; i++)); do
+		many+=(fork own line:0:hot ready run:0:hot:2 end)
+	done
+	(ulimit -n $((64 + 4 * $(nproc --all))) && launch_script -- "${many[@]}" wait) || return
+	note_litter
+	remove_maps && expect_names hot
+}
+
+enter_private_mounts "$0" "$@"
+jitscript_setup
+
+run_case "Launched" test_saved
+run_case "Attached" test_attached
+run_case "Replaced by another process" test_replaced
+run_case "Build ids in mmap events" test_saved --buildid-mmap
+run_case "--threads" test_saved --threads
+run_case "--overwrite" test_saved --overwrite
+run_case "-z" test_compressed
+run_case "--switch-output" test_switch_output
+run_case "SIGINT" test_sigint
+run_case "Pipe mode" test_pipe
+run_case "-N" test_not_saved -N
+run_case "-B" test_not_saved -B
+run_case "record.save-perf-maps" test_config
+run_case "Archive" test_archive
+run_case "List and purge" test_list_and_purge
+run_case "Equal maps" test_stored_once
+run_case "Written at exit" test_written_at_exit
+run_case "Written afterwards" test_written_afterwards
+run_case "A copy and a live file" test_copy_and_live
+run_case "Unlinked while it is written" test_unlinked
+run_case "An unwritable cache" test_unwritable_cache
+run_case "A full disk" test_full_disk
+run_case "Many processes, few descriptors" test_many_processes
+finish_cases

@@ -1,0 +1,113 @@
+#!/bin/bash
+# JIT names are right at each sample's time, and across forks
+# SPDX-License-Identifier: GPL-2.0
+
+shelldir=$(dirname "$0")
+# shellcheck source=lib/profile.sh
+. "$shelldir/lib/profile.sh"
+# shellcheck source=lib/jitscript.sh
+. "$shelldir/lib/jitscript.sh"
+
+# The pauses give perf record a look at the map between two uses of an address.
+pause=(run:9:pause:80)
+reuse=(jit:9:pause jit:0:first run:0:first "${pause[@]}" jit:0:second run:0:second "${pause[@]}"
+	jit:0:third run:0:third)
+
+test_reuse() {
+	launch_script "$@" -- ready "${reuse[@]}" && expect_names first second third pause &&
+		expect_silence
+}
+
+test_reuse_attached() {
+	attach_script jit:0:stale ready "await:$go" "${reuse[@]}" &&
+		expect_names first second third pause
+}
+
+test_rows_and_chains() {
+	local out name
+
+	test_reuse -g || return
+	out=$(perf script -i "$perf_data" -F comm,ip,sym | awk '
+		/^[^\t]/ { comm = $1 } /^\t/ && $2 ~ /^(first|second|third)$/ && $2 != comm')
+	[ -z "$out" ] || fail "Wrong names in call chains: $out" || return
+
+	out=$(perf report -i "$perf_data" --stdio --no-children -g none -s sym)
+	for name in first second third; do
+		grep -q "\[\.\] $name\b" <<< "$out" || fail "No row for $name: $out" || return
+	done
+	out=$(perf report -i "$perf_data" --stdio --no-children -g folded,0 -s dso)
+	for name in first second third; do
+		grep -q "%.*$name" <<< "$out" || fail "No call chain for $name: $out" || return
+	done
+}
+
+test_rewritten() {
+	launch_script -- ready jit:9:pause jit:0:first run:0:first "${pause[@]}" \
+		own line:9:pause jit:0:other run:0:other && expect_names first other pause
+}
+
+test_inherited() {
+	launch_script -- jit:0:hot ready fork protect run:0:hot fork run:0:grand end wait end wait &&
+		remove_maps && expect_names hot grand=hot
+}
+
+test_own_map_first() {
+	launch_script -- jit:0:parent jit:1:common ready \
+		fork own ready jit:0:child run:0:child run:1:common end run:0:parent wait &&
+		remove_maps && expect_names parent child common
+}
+
+test_parent_reuses() {
+	launch_script -- jit:9:pause jit:0:old ready "${pause[@]}" \
+		fork "await:$go" run:0:old end \
+		"${pause[@]}" jit:0:new run:0:new "touch:$go" wait && expect_names old new pause
+}
+
+test_shared_buffer() {
+	launch_script -- shared own ready fork jit:0:worker "touch:$go" end \
+		fork "await:$go" run:0:worker end wait && remove_maps && expect_names worker
+}
+
+test_attached_child() {
+	attach_script "$1" jit:0:hot fork ready "await:$go" run:0:hot end wait || return
+	rm "/tmp/perf-$workload_job.map" && expect_names hot
+}
+
+test_exec() {
+	launch_script -- jit:0:parent ready run:0:parent fork exec code:0 run:0:unlisted end wait &&
+		expect_names parent "unlisted=[unknown]"
+}
+
+test_new_memory() {
+	launch_script -- jit:0:early ready run:0:early \
+		fork "await:$go" private code:0 run:0:unlisted end \
+		private jit:0:parent run:0:parent "touch:$go" wait &&
+		expect_names early parent "unlisted=[unknown]"
+}
+
+test_top_child() {
+	rm -f "$go"
+	start_workload "${jitscript[@]}" jit:0:inherited fork ready "spin:$go:0:hot" end wait || return
+	profile_litter+=("/tmp/perf-$workload_job.map")
+	top_shows "$workload_pid" '[0-9]%.* inherited\b'
+	set -- $?
+	touch "$go"
+	return "$1"
+}
+
+jitscript_setup
+run_case "An address is used again" test_reuse
+run_case "The same, with -k" test_reuse -k monotonic
+run_case "The same, attached" test_reuse_attached
+run_case "Rows and call chains" test_rows_and_chains
+run_case "The map is rewritten" test_rewritten
+run_case "A child inherits code" test_inherited
+run_case "A child's own map comes first" test_own_map_first
+run_case "The parent uses the address again" test_parent_reuses
+run_case "Workers share a buffer" test_shared_buffer
+run_case "Attached to a child, private memory" test_attached_child private
+run_case "Attached to a child, shared memory" test_attached_child shared
+run_case "perf top on a child" test_top_child
+run_case "Exec ends the inheritance" test_exec
+run_case "Memory mapped after the fork" test_new_memory
+finish_cases

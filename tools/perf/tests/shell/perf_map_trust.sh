@@ -1,0 +1,153 @@
+#!/bin/bash
+# perf maps of containers and of other users
+# SPDX-License-Identifier: GPL-2.0
+
+shelldir=$(dirname "$0")
+# shellcheck source=lib/profile.sh
+. "$shelldir/lib/profile.sh"
+# shellcheck source=lib/jitscript.sh
+. "$shelldir/lib/jitscript.sh"
+# shellcheck source=lib/hugetlb.sh
+. "$shelldir/lib/hugetlb.sh"
+
+user=54321
+other_user=54322
+
+# The test's files stay in sight when a container covers /tmp.
+container=(unshare -pmf --mount-proc --kill-child)
+# shellcheck disable=SC2016
+own_tmp=(sh -c 'mount -t tmpfs none /tmp && exec "$@"' sh)
+
+# Containers that share the host's /tmp write /tmp/perf-1.map, which is not ours to touch.
+private_tmp() {
+	local dir
+
+	need_root && have_private_mounts || return 2
+	dir=$(mktemp -d) && cp "$(command -v "${workload[0]}")" "$dir/workload" &&
+		cp "$(command -v perf)" "$dir/perf" && mount -t tmpfs none /mnt &&
+		mv "$dir"/* /mnt && rmdir "$dir" && mount -t tmpfs none /tmp || return
+	PATH=/mnt:$PATH
+	jitscript[0]=/mnt/workload
+}
+
+test_exited() {
+	record_launched -- "${container[@]}" "$@" "${jitscript[@]}" jit:0:hot run:0:hot:150 &&
+		rm -f /tmp/perf-1.map && expect_names hot
+}
+
+test_written_at_exit() {
+	record_launched -- "${container[@]}" "${own_tmp[@]}" "${jitscript[@]}" \
+		code:0 run:0:hot:150 line:0:hot && expect_names hot
+}
+
+child_of() {
+	xargs < "/proc/$1/task/$1/children"
+}
+
+test_attached() {
+	rm -f "$go"
+	start_workload "${container[@]}" "$@" "${jitscript[@]}" jit:0:hot ready "await:$go" \
+		run:0:hot:150 && attach_and_go "$(child_of "$workload_job")" &&
+		rm -f /tmp/perf-1.map && expect_names hot
+}
+
+# With no ASLR, both have their code at one address.
+two_containers() {
+	local first=(setarch -R "${container[@]}" "${@:2}" "${jitscript[@]}")
+
+	record_launched -- bash -c "${first[*]@Q} jit:0:one run:0:one:150 $1
+				    ${first[*]@Q} jit:0:two run:0:two:150; wait"
+}
+
+test_two_at_once() {
+	two_containers '&' "${own_tmp[@]}" && expect_names one two
+}
+
+test_two_in_turn() {
+	two_containers '; sleep 0.1' && expect_names one two
+}
+
+test_two_in_one_file() {
+	two_containers '&' && expect_names "one=[unknown]" "two=[unknown]" &&
+		grep -q "two processes with one pid" "$record_log"
+}
+
+# as_user SETUP: a user's JIT, whose map at $map the shell code SETUP replaces.
+as_user() {
+	rm -rf "$go" "$buildid_dir"
+	start_workload "${jitscript[@]}" "uid:$user" jit:0:hot ready "await:$go" run:0:hot || return
+	map=$workload_map
+	{ cat "$map" && echo "1000 10 secret"; } > /tmp/secret && chmod 600 /tmp/secret &&
+		eval "$1" && attach_and_go "$workload_pid"
+}
+
+test_trusted() {
+	as_user "$1" && remove_maps && expect_names hot
+}
+
+test_refused() {
+	as_user "$1" && expect_names "hot=[unknown]" || return
+	grep -q "Not saving the perf map of process $workload_pid: .*$2" "$record_log" ||
+		fail "No refusal: $(cat "$record_log")" || return
+	! grep -rq "10 secret" "$buildid_dir" || fail "The secret is in the cache"
+}
+
+# in_container SETUP: the same for a container with the root $root.
+in_container() {
+	rm -rf "$go" "$buildid_dir"
+	start_workload "${container[@]}" "${own_tmp[@]}" "${jitscript[@]}" jit:0:hot ready \
+		"await:$go" run:0:hot:150 || return
+	pid=$(child_of "$workload_job")
+	root=/proc/$pid/root
+	cp "$root/tmp/perf-1.map" /tmp/outside && eval "$1" && attach_and_go "$pid"
+}
+
+# shellcheck disable=SC2016
+test_link_out_of_container() {
+	in_container 'ln -sf /tmp/outside $root/tmp/perf-1.map' && expect_names "hot=[unknown]" ||
+		return
+	grep -q "out of the process's root" "$record_log" || fail "No refusal: $(cat "$record_log")"
+}
+
+# shellcheck disable=SC2016
+test_link_in_container() {
+	in_container 'mv $root/tmp/perf-1.map $root/tmp/real; ln -s /tmp/real $root/tmp/perf-1.map' &&
+		expect_names hot
+}
+
+# shellcheck disable=SC2016
+test_link_into_container() {
+	in_container 'mv $root/tmp/perf-1.map $root/tmp/real; ln -s $root/tmp/real /tmp/perf-$pid.map' &&
+		expect_names hot
+}
+
+enter_private_mounts "$0" "$@"
+private_tmp || exit
+jitscript_setup
+go=/mnt/go
+
+run_case "An exited container with its own /tmp" test_exited "${own_tmp[@]}"
+run_case "An exited container with the host's /tmp" test_exited
+run_case "A container that writes its map at exit" test_written_at_exit
+run_case "Attached to a container with its own /tmp" test_attached "${own_tmp[@]}"
+run_case "Attached to a container with the host's /tmp" test_attached
+run_case "Two containers at once" test_two_at_once
+run_case "Two containers in turn, with one /tmp" test_two_in_turn
+run_case "Two containers at once, with one /tmp" test_two_in_one_file
+run_case "A link out of a container" test_link_out_of_container
+run_case "A link within a container" test_link_in_container
+run_case "Root's link into a container" test_link_into_container
+
+# shellcheck disable=SC2016
+{
+	run_case "Another user's JIT" test_trusted true
+	run_case "A map of root's" test_trusted 'chown 0 $map'
+	run_case "A user's link to their own file" test_trusted \
+		'mv $map /tmp/own; ln -s /tmp/own $map; chown -h $user $map'
+	run_case "A third user's file" test_refused 'chown $other_user $map' "does not belong"
+	run_case "A user's link to a secret" test_refused \
+		'ln -sf /tmp/secret $map; chown -h $user $map' "not theirs"
+	run_case "A hard link to a secret" test_refused 'ln -f /tmp/secret $map' "hard link"
+	run_case "A FIFO" test_refused 'rm $map; mkfifo $map' "not a regular file"
+}
+finish_cases

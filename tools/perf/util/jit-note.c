@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Tell the user why JIT code or moved text shows as raw addresses, and what to do. */
+#include "jit-note.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <linux/kernel.h>
+#include <linux/zalloc.h>
+
+#include "addr_location.h"
+#include "debug.h"
+#include "hashmap.h"
+#include "jit-process.h"
+#include "machine.h"
+#include "map.h"
+#include "moved-text.h"
+#include "perf-map-saved.h"
+#include "strbuf.h"
+#include "thread.h"
+
+/* Fewer raw addresses than this are not worth a message. */
+#define MIN_PERCENT	2
+#define MAX_NOTES	4
+
+enum cause {
+	CAUSE_NO_MAP,
+	CAUSE_MAP_REFUSED,
+	CAUSE_NOT_IN_MAP,
+	CAUSE_MOVED_TEXT,
+	/* These have a name. */
+	CAUSE_GUESSED,
+	NR_CAUSES,
+};
+
+struct note {
+	pid_t pid;
+	enum cause cause;
+	const char *detail;
+	char comm[16];
+	u64 nr_samples;
+};
+
+struct jit_notes {
+	u64 nr_samples;
+	/* By pid and cause. */
+	struct hashmap notes;
+};
+
+static size_t note_hash(long key, void *ctx __maybe_unused)
+{
+	return key;
+}
+
+static bool note_equal(long a, long b, void *ctx __maybe_unused)
+{
+	return a == b;
+}
+
+void jit_notes__start(struct machine *machine)
+{
+	machine->jit_notes = zalloc(sizeof(*machine->jit_notes));
+	if (machine->jit_notes)
+		hashmap__init(&machine->jit_notes->notes, note_hash, note_equal, /*ctx=*/NULL);
+}
+
+static enum cause find_cause(struct machine *machine, struct addr_location *al, const char **detail)
+{
+	struct jit_process *process = jit_process__findnew(machine, thread__pid(al->thread));
+	const struct perf_map_file *file;
+
+	*detail = moved_text__refusal(al->thread, map__unmap_ip(al->map, al->addr));
+	if (*detail)
+		return CAUSE_MOVED_TEXT;
+
+	if (!process)
+		return CAUSE_NO_MAP;
+
+	file = process->live ? perf_map__file(process->live) : NULL;
+	if (process->copy || (file && file->version.exists))
+		return CAUSE_NOT_IN_MAP;
+
+	if (process->saved)
+		*detail = process->saved->refusal;
+	if (!*detail && file)
+		*detail = file->site.refusal;
+	return *detail ? CAUSE_MAP_REFUSED : CAUSE_NO_MAP;
+}
+
+/* With no perf map to show that there is a JIT, it is more likely an upgraded library. */
+static bool may_be_a_library(const struct map *map)
+{
+	return map__kind(map) == MAP_KIND__FILE && !(map__flags(map) & MAP_SHARED) &&
+	       !(map__prot(map) & PROT_WRITE);
+}
+
+void jit_notes__count(struct machine *machine, struct addr_location *al, enum jit_naming naming)
+{
+	struct jit_notes *notes = machine->jit_notes;
+	enum cause cause = CAUSE_GUESSED;
+	const char *detail = NULL;
+	struct note *note;
+	long key;
+
+	if (!notes)
+		return;
+
+	notes->nr_samples++;
+	if (naming == JIT_NAMING__NOT_JIT || naming == JIT_NAMING__NAMED)
+		return;
+
+	if (naming == JIT_NAMING__UNNAMED)
+		cause = find_cause(machine, al, &detail);
+	if (cause == CAUSE_NO_MAP && may_be_a_library(al->map))
+		return;
+
+	key = (long)thread__pid(al->thread) * NR_CAUSES + cause;
+	if (!hashmap__find(&notes->notes, key, &note)) {
+		note = zalloc(sizeof(*note));
+		if (!note || hashmap__add(&notes->notes, key, note)) {
+			free(note);
+			return;
+		}
+		*note = (struct note){ thread__pid(al->thread), cause, detail, "", 0 };
+		scnprintf(note->comm, sizeof(note->comm), "%s", thread__comm_str(al->thread));
+		for (char *c = note->comm; *c; c++) {
+			if ((u8)*c < ' ' || *c == 0x7f)
+				*c = '?';
+		}
+	}
+	note->nr_samples++;
+}
+
+static void note__format(const struct note *note, u64 total, struct strbuf *out)
+{
+	strbuf_addf(out, "%.1f%% of the samples are in %s of %s (pid %d)",
+		    100.0 * note->nr_samples / total,
+		    note->cause == CAUSE_MOVED_TEXT ? "moved text" : "JIT code",
+		    note->comm, note->pid);
+
+	switch (note->cause) {
+	case CAUSE_NO_MAP:
+		strbuf_addf(out, " with no name:\n  there is no perf map, " PERF_MAP_FORMAT ".\n",
+			    note->pid);
+		strbuf_addstr(out, "  Have the runtime write one, as node --perf-basic-prof does.\n");
+		break;
+	case CAUSE_MAP_REFUSED:
+		strbuf_addf(out, " with no name:\n  its perf map was refused:\n  %s.\n", note->detail);
+		strbuf_addstr(out, "  Give the process a regular file that its user owns.\n");
+		break;
+	case CAUSE_NOT_IN_MAP:
+		strbuf_addstr(out, " with no name:\n  the addresses are not in its perf map.\n");
+		strbuf_addstr(out, "  Have the runtime list all its code, or write the map again.\n");
+		break;
+	case CAUSE_MOVED_TEXT:
+		strbuf_addf(out, " with no name:\n  recovery was denied: %s.\n", note->detail);
+		strbuf_addstr(out, "  Record as root or as its user, with its files unchanged on disk.\n");
+		break;
+	case CAUSE_GUESSED:
+	case NR_CAUSES:
+	default:
+		strbuf_addstr(out, ", at addresses\n  that had several names. The last is shown, ");
+		strbuf_addstr(out, "and may be wrong.\n  perf record tells them apart if it can ");
+		strbuf_addstr(out, "follow the map and save it.\n");
+		break;
+	}
+}
+
+static int note__cmp(const void *a, const void *b)
+{
+	const struct note *left = *(struct note * const *)a, *right = *(struct note * const *)b;
+
+	if (left->nr_samples != right->nr_samples)
+		return left->nr_samples < right->nr_samples ? 1 : -1;
+	return left->pid - right->pid ?: (int)left->cause - (int)right->cause;
+}
+
+static void jit_notes__format(struct jit_notes *notes, struct note **sorted, struct strbuf *out)
+{
+	u64 nr_unnamed = 0, nr_left_out = 0;
+	struct hashmap_entry *entry;
+	size_t nr = 0, nr_shown = 0, bucket;
+
+	hashmap__for_each_entry(&notes->notes, entry, bucket) {
+		sorted[nr] = entry->pvalue;
+		if (sorted[nr]->cause != CAUSE_GUESSED)
+			nr_unnamed += sorted[nr]->nr_samples;
+		nr++;
+	}
+	qsort(sorted, nr, sizeof(*sorted), note__cmp);
+
+	for (size_t i = 0; i < nr; i++) {
+		/* A name that may be wrong is always worth a message. */
+		if (sorted[i]->cause != CAUSE_GUESSED &&
+		    nr_unnamed * 100 < notes->nr_samples * MIN_PERCENT)
+			continue;
+
+		if (nr_shown++ < MAX_NOTES)
+			note__format(sorted[i], notes->nr_samples, out);
+		else
+			nr_left_out += sorted[i]->nr_samples;
+	}
+	if (nr_left_out)
+		strbuf_addf(out, "%.1f%% more are in %zu other cases like these.\n",
+			    100.0 * nr_left_out / notes->nr_samples, nr_shown - MAX_NOTES);
+}
+
+void jit_notes__finish(struct machine *machine)
+{
+	struct jit_notes *notes = machine->jit_notes;
+	struct strbuf text = STRBUF_INIT;
+	struct hashmap_entry *entry;
+	struct note **sorted;
+	size_t bucket;
+
+	if (!notes)
+		return;
+
+	sorted = calloc(hashmap__size(&notes->notes) + 1, sizeof(*sorted));
+	if (sorted)
+		jit_notes__format(notes, sorted, &text);
+	if (text.len) {
+		/* In a terminal, perf script's last lines come first. */
+		fflush(stdout);
+		ui__warning("%sSee tools/perf/Documentation/jit-interface.txt.\n", text.buf);
+	}
+	strbuf_release(&text);
+	free(sorted);
+
+	hashmap__for_each_entry(&notes->notes, entry, bucket)
+		free(entry->pvalue);
+	hashmap__clear(&notes->notes);
+	zfree(&machine->jit_notes);
+}
