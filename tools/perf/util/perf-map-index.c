@@ -20,7 +20,6 @@
 #include <linux/log2.h>
 #include <linux/zalloc.h>
 
-#define WIDE			(1U << 31)
 #define SMALLEST_CELL_BITS	8
 #define BITS_PER_CLASS		4
 #define ENTRIES_PER_BUCKET	4
@@ -46,18 +45,11 @@ static inline u32 bucket_of(const struct perf_map_index *index, u64 cell, unsign
 	return (hash_64((cell >> RUN_BITS) ^ ((u64)class << 56), 32) + cell) & index->bucket_mask;
 }
 
-u64 perf_map_index__size(const struct perf_map_index *index, u32 entry)
-{
-	u32 size = index->sizes[entry];
-
-	return size & WIDE ? index->wide_sizes[size & ~WIDE] : size;
-}
-
-static inline u32 bucket_of_entry(struct perf_map_index *index, u32 entry)
+static inline u32 bucket_of_entry(const struct perf_map_index *index, u32 entry, u32 *classes)
 {
 	unsigned int class = size_class(perf_map_index__size(index, entry));
 
-	index->classes |= 1U << class;
+	*classes |= 1U << class;
 	return bucket_of(index, cell_of(index->starts[entry], class), class);
 }
 
@@ -91,14 +83,14 @@ int perf_map_index__add(struct perf_map_index *index, u64 start, u64 size)
 	if (err)
 		return err;
 
-	if (size >= WIDE) {
+	if (size >= PERF_MAP_WIDE) {
 		u64 *wide = realloc(index->wide_sizes, (index->nr_wide + 1) * sizeof(*wide));
 
 		if (!wide)
 			return -ENOMEM;
 		index->wide_sizes = wide;
 		wide[index->nr_wide] = size;
-		size = WIDE | index->nr_wide++;
+		size = PERF_MAP_WIDE | index->nr_wide++;
 	}
 	index->starts[index->nr] = start;
 	index->sizes[index->nr++] = size;
@@ -107,14 +99,30 @@ int perf_map_index__add(struct perf_map_index *index, u64 start, u64 size)
 
 void perf_map_index__drop_last(struct perf_map_index *index)
 {
-	if (index->sizes[--index->nr] & WIDE)
+	if (index->sizes[--index->nr] & PERF_MAP_WIDE)
 		index->nr_wide--;
+}
+
+/*
+ * A counting sort: find each bucket's end, then fill it back to its beginning.
+ * With a copy of @index, the compiler knows that no store changes it.
+ */
+static u32 sort_into_buckets(const struct perf_map_index index)
+{
+	u32 classes = 0;
+
+	for (u32 entry = 0; entry < index.nr; entry++)
+		index.buckets[bucket_of_entry(&index, entry, &classes)]++;
+	for (u32 bucket = 0; bucket <= index.bucket_mask; bucket++)
+		index.buckets[bucket + 1] += index.buckets[bucket];
+	for (u32 entry = index.nr; entry--; )
+		index.by_bucket[--index.buckets[bucket_of_entry(&index, entry, &classes)]] = entry;
+	return classes;
 }
 
 int perf_map_index__build(struct perf_map_index *index)
 {
 	u32 nr_buckets = roundup_pow_of_two(index->nr / ENTRIES_PER_BUCKET + 1);
-	u32 *buckets;
 
 	index->classes = 0;
 	zfree(&index->buckets);
@@ -122,20 +130,13 @@ int perf_map_index__build(struct perf_map_index *index)
 	if (!index->nr)
 		return 0;
 
-	buckets = calloc(nr_buckets + 1, sizeof(*buckets));
-	index->buckets = buckets;
+	index->buckets = calloc(nr_buckets + 1, sizeof(*index->buckets));
 	index->by_bucket = malloc(index->nr * sizeof(*index->by_bucket));
 	index->bucket_mask = nr_buckets - 1;
-	if (!buckets || !index->by_bucket)
+	if (!index->buckets || !index->by_bucket)
 		return -ENOMEM;
 
-	/* A counting sort: find each bucket's end, then fill it back to its beginning. */
-	for (u32 entry = 0; entry < index->nr; entry++)
-		buckets[bucket_of_entry(index, entry)]++;
-	for (u32 bucket = 1; bucket <= nr_buckets; bucket++)
-		buckets[bucket] += buckets[bucket - 1];
-	for (u32 entry = index->nr; entry--; )
-		index->by_bucket[--buckets[bucket_of_entry(index, entry)]] = entry;
+	index->classes = sort_into_buckets(*index);
 	return 0;
 }
 

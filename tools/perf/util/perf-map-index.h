@@ -7,6 +7,7 @@
 
 #define PERF_MAP_NO_ENTRY	((u32)-1)
 #define PERF_MAP_MAX_ENTRIES	100000000
+#define PERF_MAP_WIDE		(1U << 31)
 
 /**
  * struct perf_map_index - Ranges that may overlap, numbered in the order of adding.
@@ -16,7 +17,7 @@
 struct perf_map_index {
 	u32 nr, allocated;
 	u64 *starts;
-	/* A size, or for 2 GiB and more the top bit and a place in wide_sizes. */
+	/* A size, or for 2 GiB and more PERF_MAP_WIDE and a place in wide_sizes. */
 	u32 *sizes;
 	u64 *wide_sizes;
 	u32 nr_wide;
@@ -33,7 +34,13 @@ int perf_map_index__add(struct perf_map_index *index, u64 start, u64 size);
 void perf_map_index__drop_last(struct perf_map_index *index);
 /* Needed between any change and the next search. */
 int perf_map_index__build(struct perf_map_index *index);
-u64 perf_map_index__size(const struct perf_map_index *index, u32 entry);
+
+static inline u64 perf_map_index__size(const struct perf_map_index *index, u32 entry)
+{
+	u32 size = index->sizes[entry];
+
+	return size & PERF_MAP_WIDE ? index->wide_sizes[size & ~PERF_MAP_WIDE] : size;
+}
 
 /* Among the entries in [from, to), the last and the first that cover @addr. */
 u32 perf_map_index__last(const struct perf_map_index *index, u64 addr, u32 from, u32 to);

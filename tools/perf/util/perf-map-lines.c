@@ -111,16 +111,10 @@ static bool perf_map_lines__all_read(const struct perf_map_lines *lines)
 /* Keep what is from pos on, and read more behind it. */
 static bool perf_map_lines__refill(struct perf_map_lines *lines)
 {
-	size_t kept;
+	u64 offset = lines->buf_offset + lines->len;
+	size_t kept = lines->len - lines->pos;
 	ssize_t got;
-	u64 offset;
 
-	/* A hole does not count towards the length of the line after it. */
-	while (lines->pos < lines->len && !lines->buf[lines->pos])
-		lines->pos++;
-
-	kept = lines->len - lines->pos;
-	offset = lines->buf_offset + lines->len;
 	if (!lines->buf || kept == lines->buf_size) {
 		size_t size = lines->buf ? 2 * lines->buf_size : lines->buf_size;
 		char *buf = realloc(lines->buf, size + 1);
@@ -164,6 +158,10 @@ bool perf_map_lines__next(struct perf_map_lines *lines, struct perf_map_line *li
 		return false;
 
 	while (true) {
+		/* A hole does not count towards the length of the line after it. */
+		while (lines->pos < lines->len && !lines->buf[lines->pos])
+			lines->pos++;
+
 		if (lines->next_lf < lines->pos)
 			lines->next_lf = perf_map_lines__search(lines, '\n');
 		if (lines->next_cr < lines->pos)
