@@ -28,8 +28,8 @@ TIMEOUT_SECONDS = 900
 SUITE_LINE = re.compile(r"^ *(\d+)(?:[.:] ?(\d+))?: (.*?)(?: \(exclusive\))? *$", re.MULTILINE)
 RESULT_LINE = re.compile(r"^ *\d+(?:\.\d+)?: (.*?) *: (Ok|Skip|FAILED!)(?: \((.*)\))?$",
                          re.MULTILINE)
-# How a shell test says that it left a case out.
-SKIP_NOTE = re.compile(r"^.*(?:\[skip|^\s*skip).*$", re.MULTILINE | re.IGNORECASE)
+# How a shell test says that it left a case out. "Skipped tests :" is perf's own summary.
+SKIP_NOTE = re.compile(r"^(?:.*\[skip|skip(?!ped tests *:)).*$", re.MULTILINE | re.IGNORECASE)
 
 
 @dataclass
