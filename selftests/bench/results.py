@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Judge measurements against their targets, as lines of a Markdown table."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from stats import Ratio
+
+
+@dataclass(frozen=True)
+class Result:
+    work: str
+    baseline: str
+    ours: str
+    ratio: str = ""
+    must: str = ""
+    aim: str = ""
+    verdict: str = ""
+
+    def line(self) -> str:
+        return (f"| {self.work:<58} | {self.baseline:>9} | {self.ours:>9} | {self.ratio:<32} "
+                f"| {self.must:<7} | {self.aim:<3} | {self.verdict:<7} |")
+
+
+MISSED = "MISSED"
+HEADER = Result("Work", "Baseline", "Ours", "Ratio (range, rounds)", "Must", "Aim", "Verdict")
+
+
+def typical(values: Sequence[float], unit: str) -> str:
+    value = statistics.median(values)
+    return f"{value:.3f} s" if unit == "s" else f"{value:.0f} {unit}"
+
+
+def gain(work: str, baseline: Sequence[float], ours: Sequence[float], must: float,
+         aim: float | None = None, unit: str = "s") -> Result:
+    """Ours must be at least that many times smaller."""
+    ratio = Ratio.of(baseline, ours)
+    verdict = "aim" if aim and ratio.value >= aim else "must" if ratio.value >= must else MISSED
+    return Result(work, typical(baseline, unit), typical(ours, unit),
+                  f"{ratio.value:.2f}x less ({ratio.low:.2f}-{ratio.high:.2f}, {ratio.rounds})",
+                  f"{must:g}x", f"{aim:g}x" if aim else "", verdict)
+
+
+def cost(work: str, baseline: Sequence[float], ours: Sequence[float], limit: float | None,
+         unit: str = "s") -> Result:
+    """Ours may be at most that many times as large. A range across the limit settles nothing."""
+    ratio = Ratio.of(ours, baseline)
+    verdict = ("" if limit is None else "must" if ratio.high <= limit
+               else MISSED if ratio.low > limit else "unclear")
+    return Result(work, typical(baseline, unit), typical(ours, unit),
+                  f"{ratio.value:.3f}x ({ratio.low:.3f}-{ratio.high:.3f}, {ratio.rounds})",
+                  f"<= {limit:g}" if limit else "", "", verdict)
+
+
+def none_lost(work: str, baseline: int, ours: int) -> Result:
+    return Result(work, str(baseline), str(ours), must="0", verdict=MISSED if ours else "must")
