@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_MAPS_INDEX_H
+#define __PERF_MAPS_INDEX_H
+
+#include <linux/types.h>
+
+struct map;
+
+/*
+ * A tree by address over an array of maps, which can then be left unsorted.
+ * The array holds the references, and must change only through these functions.
+ */
+struct maps_index;
+
+/* Returns NULL unless the maps are in order, and none is empty or overlaps another. */
+struct maps_index *maps_index__new(struct map **array, unsigned int nr);
+void maps_index__delete(struct maps_index *index);
+
+/* Takes no reference. */
+struct map *maps_index__find(const struct maps_index *index, u64 addr);
+
+/*
+ * Add @new, which is not empty, and cut or remove the maps that it overlaps.
+ * @array must have room for two more than @nr.
+ */
+int maps_index__insert(struct maps_index *index, struct map **array, unsigned int *nr,
+		       struct map *new);
+
+/* Put @array in order of address, in linear time. */
+void maps_index__sort(struct maps_index *index, struct map **array);
+
+#endif /* __PERF_MAPS_INDEX_H */
