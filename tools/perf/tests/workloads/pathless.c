@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Run ELF code that has no path.
+ *
+ *   pathless memfd NAME FILE ARG...  exec FILE from a memfd called NAME
+ *   pathless map open|close FILE     spin in a second mapping of FILE, which is a
+ *                                    copy of this program, as in a library; keep
+ *                                    its descriptor or not
+ *   pathless spin                    spin in this program
+ *
+ * It prints its pid as it starts to spin, and spins until its input ends.
+ */
+#include <fcntl.h>
+#include <link.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <linux/compiler.h>
+#include "../tests.h"
+
+#if defined(__x86_64__) || defined(__aarch64__)
+
+/* In assembly, since it has to run at any address however perf was compiled. */
+void pathless_loop(void);
+asm(".pushsection .text\n"
+	".balign 16\n"
+	".type pathless_loop, %function\n"
+	"pathless_loop:\n"
+#ifdef __x86_64__
+	"	mov $0x400000, %ecx\n"
+	"1:	dec %ecx\n"
+	"	jnz 1b\n"
+#else
+	"	mov w1, #0x400000\n"
+	"1:	subs w1, w1, #1\n"
+	"	b.ne 1b\n"
+#endif
+	"	ret\n"
+	".size pathless_loop, . - pathless_loop\n"
+	".popsection\n");
+
+static int spin(void (*loop)(void))
+{
+	struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN, };
+	char byte;
+
+	printf("%d\n", getpid());
+	fflush(stdout);
+	do {
+		loop();
+	} while (!poll(&input, 1, 0) || read(STDIN_FILENO, &byte, 1) > 0);
+	return 0;
+}
+
+static int exec_memfd(const char *name, int fd, off_t size, const char **argv)
+{
+	int memfd = memfd_create(name, MFD_CLOEXEC);
+
+	if (memfd >= 0 && sendfile(memfd, fd, NULL, size) == size)
+		fexecve(memfd, (char **)argv, environ);
+	perror("memfd");
+	return 1;
+}
+
+/* The first object is the program. */
+static int find_loop_offset(struct dl_phdr_info *info, size_t size __maybe_unused, void *offset)
+{
+	size_t addr = (size_t)pathless_loop - info->dlpi_addr;
+
+	for (int i = 0; i < info->dlpi_phnum; i++) {
+		size_t in_segment = addr - info->dlpi_phdr[i].p_vaddr;
+
+		if (info->dlpi_phdr[i].p_type == PT_LOAD &&
+		    in_segment < info->dlpi_phdr[i].p_filesz)
+			*(size_t *)offset = info->dlpi_phdr[i].p_offset + in_segment;
+	}
+	return 1;
+}
+
+static int spin_in_mapping(int fd, off_t size, bool keep_open)
+{
+	char *image = mmap(NULL, size, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+	size_t offset = 0;
+
+	if (image == MAP_FAILED) {
+		perror("mmap");
+		return 1;
+	}
+	if (!keep_open)
+		close(fd);
+
+	dl_iterate_phdr(find_loop_offset, &offset);
+	return spin((void *)(image + offset));
+}
+
+static int pathless(int argc, const char **argv)
+{
+	struct stat st;
+	int fd;
+
+	if (argc == 1 && !strcmp(argv[0], "spin"))
+		return spin(pathless_loop);
+
+	if (argc < 3 || (strcmp(argv[0], "memfd") && strcmp(argv[0], "map"))) {
+		fputs("Arguments: spin | map open|close FILE | memfd NAME FILE ARG...\n", stderr);
+		return 1;
+	}
+
+	fd = open(argv[2], O_RDONLY | O_CLOEXEC);
+	if (fd < 0 || fstat(fd, &st)) {
+		perror(argv[2]);
+		return 1;
+	}
+
+	if (!strcmp(argv[0], "memfd"))
+		return exec_memfd(argv[1], fd, st.st_size, argv + 2);
+	return spin_in_mapping(fd, st.st_size, !strcmp(argv[1], "open"));
+}
+
+#else
+
+static int pathless(int argc __maybe_unused, const char **argv __maybe_unused)
+{
+	fputs("This workload has no code for this architecture\n", stderr);
+	return 2;
+}
+
+#endif
+
+DEFINE_WORKLOAD(pathless);

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Put an ELF file that is open but has no path into the build-id cache. */
+#include "pathless-cache.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <linux/kernel.h>
+#include <linux/string.h>
+
+#include "build-id.h"
+#include "symbol.h"
+#include "util.h"
+
+#define CHUNK_SIZE	(128 * 1024)
+/* A memfd of any size costs its owner nothing. */
+#define MAX_FILE_SIZE	(4ULL << 30)
+
+static void format_build_id(const struct build_id *bid, char hex[SBUILD_ID_SIZE])
+{
+	hex[0] = '\0';
+	for (size_t i = 0; i < bid->size; i++)
+		sprintf(hex + 2 * i, "%02x", bid->data[i]);
+}
+
+bool pathless_cache__has(const struct build_id *bid)
+{
+	char hex[SBUILD_ID_SIZE];
+
+	format_build_id(bid, hex);
+	return build_id_cache__cached(hex);
+}
+
+/* copyfile() maps its source, and the file's owner may truncate it at any time. */
+static int copy_sparse(int from, int to)
+{
+	struct stat st;
+	int err = 0;
+	char *chunk;
+
+	if (fstat(from, &st))
+		return -errno;
+	if ((u64)st.st_size > MAX_FILE_SIZE)
+		return -EFBIG;
+
+	chunk = malloc(CHUNK_SIZE);
+	if (!chunk)
+		return -ENOMEM;
+
+	for (off_t pos = 0; pos < st.st_size && !err; pos += CHUNK_SIZE) {
+		ssize_t size = min_t(off_t, CHUNK_SIZE, st.st_size - pos);
+
+		errno = 0;
+		if (pread(from, chunk, size, pos) != size)
+			err = -(errno ?: ESTALE);
+		else if (memchr_inv(chunk, 0, size) && pwrite(to, chunk, size, pos) != size)
+			err = -(errno ?: ENOSPC);
+	}
+	free(chunk);
+
+	return !err && ftruncate(to, st.st_size) ? -errno : err;
+}
+
+static bool has_build_id(const char *path, const struct build_id *bid)
+{
+	struct build_id found = {};
+
+	/* Without libelf the size is that of the buffer, and success may be 0. */
+	return filename__read_build_id(path, &found) >= 0 && found.size >= bid->size &&
+	       !memcmp(found.data, bid->data, bid->size) &&
+	       !memchr_inv(found.data + bid->size, 0, found.size - bid->size);
+}
+
+int pathless_cache__add(int fd, const char *name, const struct build_id *bid)
+{
+	char hex[SBUILD_ID_SIZE], copy[PATH_MAX], entry[PATH_MAX];
+	const char *slash = strrchr(name, '/');
+	int copy_fd, err;
+
+	if (pathless_cache__has(bid))
+		return 0;
+
+	if (mkdir(buildid_dir, 0755) && errno != EEXIST)
+		return -errno;
+
+	/* The copy stays readable by its owner alone: the original may have been private. */
+	scnprintf(copy, sizeof(copy), "%s/.pathless-XXXXXX", buildid_dir);
+	copy_fd = mkostemp(copy, O_CLOEXEC);
+	if (copy_fd < 0)
+		return -errno;
+
+	err = copy_sparse(fd, copy_fd);
+	if (close(copy_fd) && !err)
+		err = -errno;
+	if (!err && !has_build_id(copy, bid))
+		err = -ESTALE;
+
+	/* The cache's folders mirror paths, and a memfd's name can have "/../" in it. */
+	scnprintf(entry, sizeof(entry), "/[deleted]/%.200s", slash ? slash + 1 : name);
+	format_build_id(bid, hex);
+	errno = 0;
+	if (!err && build_id_cache__add(hex, copy, copy, /*nsi=*/NULL, /*is_kallsyms=*/false,
+					/*is_vdso=*/false, entry, /*root_dir=*/NULL))
+		err = -(errno ?: EIO);
+
+	unlink(copy);
+	return err;
+}
