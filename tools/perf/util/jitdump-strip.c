@@ -132,12 +132,8 @@ static bool is_object_file(struct machine *machine, struct thread *thread,
 	    (is_mmap2 && (event->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID)))
 		return true;
 
-	if (map_name__is_deleted(name))
-		return false;
-
-	/* Of a file that is gone only this is known: no loader maps code like that. */
 	magic = has_object_magic(thread, name);
-	return magic < 0 ? !(flags & MAP_SHARED) && !(prot & PROT_WRITE) : magic;
+	return magic < 0 ? !map_kind__is_jit_like(name, prot | PROT_EXEC, flags) : magic;
 }
 
 bool jitdump_strip__hides_code(struct machine *machine, const union perf_event *event)

@@ -15,8 +15,8 @@
 #include <linux/string.h>
 
 #include "build-id.h"
+#include "cache-blob.h"
 #include "symbol.h"
-#include "util.h"
 
 #define CHUNK_SIZE	(128 * 1024)
 /* A memfd of any size costs its owner nothing. */
@@ -48,6 +48,8 @@ static int copy_sparse(int from, int to)
 		return -errno;
 	if ((u64)st.st_size > MAX_FILE_SIZE)
 		return -EFBIG;
+	if (!cache_blob__has_room(to, st.st_size))
+		return -ENOSPC;
 
 	chunk = malloc(CHUNK_SIZE);
 	if (!chunk)

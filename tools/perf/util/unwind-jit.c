@@ -13,7 +13,6 @@
  */
 #include "unwind-jit.h"
 
-#include <elf.h>
 #include <endian.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -27,6 +26,8 @@
 #include "callchain.h"
 #include "dso.h"
 #include "env.h"
+#include "jit-fallback.h"
+#include "jit-process.h"
 #include "machine.h"
 #include "map.h"
 #include "maps.h"
@@ -157,9 +158,50 @@ bool unwind_jit__dwarf_regs(struct thread *thread, struct perf_sample *sample, i
 	return true;
 }
 
-bool unwind_jit__is_jit_map(struct map *map)
+static bool has_perf_map(struct thread *thread)
 {
-	return map && map__kind(map) == MAP_KIND__JIT;
+	struct machine *machine = maps__machine(thread__maps(thread));
+	struct jit_process *process = jit_process__findnew(machine, thread__pid(thread));
+
+	return process && (process->copy || (process->live && perf_map__load(process->live) > 0));
+}
+
+static bool read_file(struct thread *thread, struct map *map, u64 offset, u8 *buf, ssize_t size)
+{
+	struct machine *machine = maps__machine(thread__maps(thread));
+
+	return dso__data_read_offset(map__dso(map), machine, offset, buf, size) == size;
+}
+
+/* In a memfd, code that the perf map does not list keeps the map of its file. */
+static bool is_jit_memory(struct map *map)
+{
+	return map__kind(map) == MAP_KIND__JIT || map__falls_back_to_perf_map(map);
+}
+
+/* .NET compiles its libraries ahead of time, into PE files. */
+static bool is_precompiled(struct thread *thread, struct map *map)
+{
+	struct dso *dso = map__dso(map);
+	u8 magic[2];
+
+	return (map__prot(map) & PROT_EXEC) && !dso__has_build_id(dso) && !dso__has_symbols(dso) &&
+	       has_perf_map(thread) && read_file(thread, map, 0, magic, sizeof(magic)) &&
+	       !memcmp(magic, "MZ", sizeof(magic));
+}
+
+bool unwind_jit__is_jit_map(struct thread *thread, struct map *map)
+{
+	return map && (is_jit_memory(map) || is_precompiled(thread, map));
+}
+
+u64 unwind_jit__load_address(struct thread *thread, struct map *map)
+{
+	u64 base = map__start(map) - map__pgoff(map);
+	u64 skew = dso__text_offset(map__dso(map));
+
+	/* A program at a fixed address has that address for its skew. */
+	return skew && skew < base && has_perf_map(thread) ? base - skew : base;
 }
 
 bool unwind_jit__is_jit_ip(struct thread *thread, u64 ip)
@@ -169,7 +211,7 @@ bool unwind_jit__is_jit_ip(struct thread *thread, u64 ip)
 
 	addr_location__init(&al);
 	thread__find_symbol(thread, PERF_RECORD_MISC_USER, ip, &al);
-	ret = unwind_jit__is_jit_map(al.map);
+	ret = unwind_jit__is_jit_map(thread, al.map);
 	addr_location__exit(&al);
 	return ret;
 }
@@ -270,52 +312,37 @@ static bool chain__step(const struct chain *chain, u64 stack_start, struct frame
 
 enum caller {
 	CALLER__NONE,
-	CALLER__ELF,
-	/* JIT code, or code that a runtime compiled ahead of time into a file of its own. */
-	CALLER__NO_DWARF,
+	CALLER__NATIVE,
+	CALLER__JIT,
 };
-
-static enum caller chain__check_caller_in_file(const struct chain *chain,
-					       const struct addr_location *al)
-{
-	struct machine *machine = maps__machine(thread__maps(chain->thread));
-	struct dso *dso = map__dso(al->map);
-	u8 code[CALL_BYTES], magic[SELFMAG];
-
-	/* A file that is gone is no evidence either way, unless it is known to be ELF. */
-	if (dso__data_read_offset(dso, machine, 0, magic, sizeof(magic)) != sizeof(magic))
-		return dso__has_build_id(dso) ? CALLER__NONE : CALLER__NO_DWARF;
-
-	if (dso__data_read_offset(dso, machine, al->addr + 1 - sizeof(code), code,
-				  sizeof(code)) != sizeof(code) ||
-	    !chain->abi->ends_with_call(code))
-		return CALLER__NONE;
-
-	return memcmp(magic, ELFMAG, SELFMAG) ? CALLER__NO_DWARF : CALLER__ELF;
-}
 
 /* Can the byte at @ip be the last of a call, and in what kind of code? */
 static enum caller chain__check_caller(const struct chain *chain, u64 ip)
 {
+	struct thread *thread = chain->thread;
 	enum caller caller = CALLER__NONE;
 	struct addr_location al, next;
 
 	addr_location__init(&al);
 	addr_location__init(&next);
 
-	thread__find_symbol(chain->thread, PERF_RECORD_MISC_USER, ip, &al);
+	thread__find_symbol(thread, PERF_RECORD_MISC_USER, ip, &al);
 	if (!al.map || !(map__prot(al.map) & PROT_EXEC))
 		goto out;
 
-	if (!unwind_jit__is_jit_map(al.map)) {
-		caller = chain__check_caller_in_file(chain, &al);
+	if (!is_jit_memory(al.map)) {
+		u8 code[CALL_BYTES];
+
+		if (read_file(thread, al.map, al.addr + 1 - sizeof(code), code, sizeof(code)) &&
+		    chain->abi->ends_with_call(code))
+			caller = is_precompiled(thread, al.map) ? CALLER__JIT : CALLER__NATIVE;
 		goto out;
 	}
 
 	/* The code is not at hand, but a function pointer can be told from a return address. */
-	if (!thread__find_symbol(chain->thread, PERF_RECORD_MISC_USER, ip + 1, &next) ||
+	if (!thread__find_symbol(thread, PERF_RECORD_MISC_USER, ip + 1, &next) ||
 	    next.addr != next.sym->start)
-		caller = CALLER__NO_DWARF;
+		caller = CALLER__JIT;
 out:
 	addr_location__exit(&next);
 	addr_location__exit(&al);
@@ -346,7 +373,7 @@ static int chain__unwind(struct chain *chain)
 		if (caller == CALLER__NONE)
 			break;
 
-		if (caller == CALLER__NO_DWARF || !abi->record_gives_sp)
+		if (caller == CALLER__JIT || !abi->record_gives_sp)
 			chain__add_ip(chain, frame.ip);
 		else if (chain__resume_dwarf(chain, stack_start, &frame))
 			break;

@@ -96,7 +96,7 @@ perf record -q -o "$tmp/perf.data" -e cpu-clock:u -F 500 --call-graph dwarf,3276
 for unwinder in libdw-dwarf-unwind libunwind; do
 	perf check feature -q $unwinder || continue
 
-	echo "Unwinder: ${unwinder%%-*}"
+	echo "With unwind.style=${unwinder%%-*}, where there is a choice:"
 	printf '[unwind]\n\tstyle = %s\n' "${unwinder%%-*}" > "$PERF_CONFIG"
 	fold_stacks > "$tmp/stacks"
 	test_mixed_stacks

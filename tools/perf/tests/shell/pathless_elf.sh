@@ -161,12 +161,38 @@ test_memfd() {
 	done
 }
 
+test_call_graph() {
+	if ! "$perf" check feature -q libdw-dwarf-unwind &&
+	   ! "$perf" check feature -q libunwind; then
+		echo "Skip call graphs: perf is built with no DWARF unwinder"
+		return
+	fi
+
+	begin "DWARF call graphs in a memfd"
+	launch -F 300 --call-graph dwarf,32768 \
+		./prog test -w pathless -- memfd app prog "${spin[@]}"
+	finish
+	"$perf" script -i perf.data --no-inline -F ip,sym > samples
+	awk -v RS= '/ pathless_loop\n/ && / main\n/' samples | grep -q . ||
+		fail "no stack leads from pathless_loop to main()"
+}
+
 test_hostile_name() {
 	begin "A memfd's name does not lead out of the cache"
 	launch ./prog test -w pathless -- memfd /../../escaped prog "${spin[@]}"
 	finish
 	expect_named
 	[ -z "$(find "$tmp" -name 'escaped*' -not -path '*/.debug/*')" ] || fail "it does"
+}
+
+test_other_files() {
+	begin "A file that is gone keeps no other out of the cache"
+	make_upgrade next
+	# Its name sorts first, and it is deleted too late to be saved.
+	cp prog gone
+	"${record[@]}" -q --buildid-all -- sh -c "./gone ${spin[*]}; rm gone; ./next ${spin[*]}" \
+		< /dev/null > /dev/null
+	"$perf" buildid-cache -l | grep -q '/next$' || fail "it does"
 }
 
 test_no_cache() {
@@ -248,7 +274,7 @@ test_top() {
 	# stdbuf preloads a library, to which a sanitizer would object.
 	ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 stdbuf -oL \
 		"$perf" top --stdio -d 1 -e cpu-clock:u -p "$(cat pids)" < input 3>&- > out 2>&1 &
-	wait_for grep -q pathless_loop out
+	wait_for grep -qs pathless_loop out
 	kill $!
 	finish
 }
@@ -259,7 +285,9 @@ test_upgrade
 # Where build ids are in mmap events by default, the table is the other way to record them.
 test_memfd --no-buildid-mmap
 test_upgrade --no-buildid-mmap
+test_call_graph
 test_hostile_name
+test_other_files
 test_no_cache -N
 test_no_cache -B
 test_deleted_attached

@@ -31,6 +31,7 @@ asm(".pushsection .text\n"
 	".balign 16\n"
 	".type pathless_loop, %function\n"
 	"pathless_loop:\n"
+	".cfi_startproc\n"
 #ifdef __x86_64__
 	"	mov $0x400000, %ecx\n"
 	"1:	dec %ecx\n"
@@ -41,6 +42,7 @@ asm(".pushsection .text\n"
 	"	b.ne 1b\n"
 #endif
 	"	ret\n"
+	".cfi_endproc\n"
 	".size pathless_loop, . - pathless_loop\n"
 	".popsection\n");
 
