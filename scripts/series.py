@@ -288,10 +288,11 @@ def cmd_check(_: argparse.Namespace) -> None:
     problems += [f"{file.relative_to(TOP)} is out of date: run make refresh"
                  for file, text in files.items() if file.read_text(encoding="utf-8") != text]
     sources = sorted(str(f.relative_to(TOP)) for f in (TOP / "tools").rglob("*") if f.is_file())
-    for base, patches in series.items():
-        added = [path for patch in patches.values() for path in patch.added]
-        problems += [f"{path} is added by {added.count(path)} patches for {base}, not by one"
-                     for path in sources if added.count(path) != 1]
+    added = [[path for patch in patches.values() for path in patch.added]
+             for patches in series.values()]
+    # A base that has the file already needs no patch for it.
+    problems += [f"{path} must be added by one patch of a series"
+                 for path in sources if max(paths.count(path) for paths in added) != 1]
     if problems:
         raise SeriesError("\n".join(problems))
 
