@@ -26,22 +26,23 @@ static const struct {
 	CASE("1000 40 a\r\n2000 8 b\r\n", "1000 40 a|2000 8 b|"),
 	CASE("1000 40 a\r2000 8 b\r", "1000 40 a|2000 8 b|"),
 	CASE("1000 40 a\r\n\r\n2000 8 b\r3000 8 c\n", "1000 40 a|.|2000 8 b|3000 8 c|"),
-	CASE("\xef\xbb\xbf" "1000 40 a\n\xef\xbb\xbf" "2000 8 b\n", "1000 40 a|2000 8 b|"),
+	CASE("\357\273\2771000 40 a\n\357\273\2772000 8 b\n", "1000 40 a|2000 8 b|"),
 	CASE("  1000 \t 40   a  b \t\n", "1000 40 a  b|"),
 	CASE("0x00007F00 0X4a\tName\n", "7f00 4a Name|"),
 	CASE("000000000000000000001000 40 padded\n", "1000 40 padded|"),
 	CASE("1000,40,a,b\n2000;8;c\n", "1000 40 a,b|2000 8 c|"),
 	CASE("1000 40 :lambda\n", "1000 40 :lambda|"),
 	CASE("# note\n// note\n\n \t\n", ".|.|.|.|"),
-	CASE("\0\0\0" "1000 40 after_a_hole\n\0\0", "1000 40 after_a_hole|.|"),
-	CASE("1000 40 gr\xc3\xbc\xc3\x9f \xe2\x82\xac\n", "1000 40 gr\xc3\xbc\xc3\x9f \xe2\x82\xac|"),
+	CASE("\0\0\0001000 40 after_a_hole\n\0\0", "1000 40 after_a_hole|.|"),
+	CASE("1000 40 gr\xc3\xbc\xc3\x9f \xe2\x82\xac\n",
+	     "1000 40 gr\xc3\xbc\xc3\x9f \xe2\x82\xac|"),
 	CASE("1000 40 a\033[m\0\x7f\xc2\x9b\tz\n", "1000 40 a\\x1b[m\\x00\\x7f\\xc2\\x9b\tz|"),
 	CASE("0 ffffffffffffffff all\n", "0 ffffffffffffffff all|"),
 	CASE("1 ffffffffffffffff wraps\n", "!|"),
 	CASE("10000000000000000 40 wide\n", "!|"),
 	CASE("1000 0 empty\n1000 -40 negative\n", "!|!|"),
 	CASE("Start Size Name\n10g0 40 x\n1000 4g x\n0x 40 x\n2000 8 b\n", "!|!|!|!|2000 8 b|"),
-	CASE("1000\n1000 40\n1000 40 \n1000 0", "!|!|!|!|"),
+	CASE("1000\n1000 40\n1000 40\t\n1000 0", "!|!|!|!|"),
 };
 
 static int temp_with(const void *text, size_t len)
@@ -70,7 +71,8 @@ static bool reads_as(int fd, size_t chunk, const char *expected)
 		char *name = line.name ? perf_map_line__name(&line) : NULL;
 
 		if (name)
-			strbuf_addf(&got, "%" PRIx64 " %" PRIx64 " %s|", line.start, line.size, name);
+			strbuf_addf(&got, "%" PRIx64 " %" PRIx64 " %s|",
+				    line.start, line.size, name);
 		else
 			strbuf_addstr(&got, line.problem ? "!|" : ".|");
 		free(name);
@@ -79,7 +81,7 @@ static bool reads_as(int fd, size_t chunk, const char *expected)
 
 	ok = !lines.err && !strcmp(got.buf, expected);
 	if (!ok)
-		pr_debug("In chunks of %zu: got '%.200s', not '%.200s'\n", chunk, got.buf, expected);
+		pr_debug("Chunks of %zu: '%.200s', not '%.200s'\n", chunk, got.buf, expected);
 	strbuf_release(&got);
 	return ok;
 }

@@ -40,7 +40,8 @@ static bool is_named_at(struct perf_map *map, u64 addr, u64 time, const char *ex
 	snprintf(got, sizeof(got), "%s%s%s", hit.is_guess ? "?" : "", hit.is_changing ? "~" : "",
 		 hit.sym ? hit.sym->name : "");
 	if (strcmp(got, expected))
-		pr_debug("%#" PRIx64 " at %" PRId64 ": '%s', not '%s'\n", addr, time, got, expected);
+		pr_debug("%#" PRIx64 " at %" PRId64 ": '%s', not '%s'\n",
+			 addr, time, got, expected);
 	return !strcmp(got, expected);
 }
 
@@ -68,7 +69,8 @@ static int test__overlaps(struct test_suite *test __maybe_unused, int subtest __
 		const char *name;
 	} cases[] = {
 		{ 0x0fff, "" }, { 0x1000, "?new" }, { 0x103f, "?new" }, { 0x1040, "" },
-		{ 0x203f, "outer" }, { 0x2040, "?inner" }, { 0x207f, "?inner" }, { 0x2080, "outer" },
+		{ 0x203f, "outer" }, { 0x2040, "?inner" }, { 0x207f, "?inner" },
+		{ 0x2080, "outer" },
 		{ 0x3000, "cover" }, { 0x3008, "?cover" }, { 0x3023, "cover" },
 		{ 0x4000, "twice" },
 	};
@@ -155,7 +157,8 @@ static int test__times(struct test_suite *test __maybe_unused, int subtest __may
 		for (size_t i = 0; ok && i < ARRAY_SIZE(cases); i++)
 			ok = map && is_named_at(map, cases[i].addr, cases[i].time, cases[i].name);
 
-		ok = ok && _sort__sym_cmp(perf_map__find(map, 0x1000, 50).sym, symbol_at(map, 0x1000));
+		ok = ok && _sort__sym_cmp(perf_map__find(map, 0x1000, 50).sym,
+					  symbol_at(map, 0x1000));
 		for (int i = 0; ok && !size && i < 2000; i++)
 			ok = write_map(O_APPEND, "9000 1 filler\n");
 	}

@@ -184,7 +184,8 @@ static int write_temp(const struct code_search *search, char *path, size_t size)
 
 	file = fdopen(fd, "w");
 	if (file) {
-		write_elf(file, search->header.elf, sym->start, search->code, sym->end - sym->start);
+		write_elf(file, search->header.elf, sym->start, search->code,
+			  sym->end - sym->start);
 		err = ferror(file) | fclose(file) ? EIO : 0;
 	} else {
 		err = ENOMEM;

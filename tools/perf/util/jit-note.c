@@ -68,16 +68,21 @@ static enum cause find_cause(struct machine *machine, struct addr_location *al, 
 {
 	struct jit_process *process = jit_process__findnew(machine, thread__pid(al->thread));
 	const struct perf_map_file *file;
-
-	*detail = moved_text__refusal(al->thread, map__unmap_ip(al->map, al->addr));
-	if (*detail)
-		return CAUSE_MOVED_TEXT;
+	bool has_map;
 
 	if (!process)
 		return CAUSE_NO_MAP;
 
 	file = process->live ? perf_map__file(process->live) : NULL;
-	if (process->copy || (file && file->version.exists))
+	has_map = process->copy || (file && file->version.exists);
+
+	/* With no sign of a copy, a JIT may just have taken an unloaded library's place. */
+	if (!has_map ||
+	    moved_text_refusal__from_flags(map__flags(al->map)) > MOVED_TEXT__UNCONFIRMED)
+		*detail = moved_text__refusal(al->thread, map__unmap_ip(al->map, al->addr));
+	if (*detail)
+		return CAUSE_MOVED_TEXT;
+	if (has_map)
 		return CAUSE_NOT_IN_MAP;
 
 	if (process->saved)
@@ -131,39 +136,40 @@ void jit_notes__count(struct machine *machine, struct addr_location *al, enum ji
 	note->nr_samples++;
 }
 
+static const struct {
+	/* The detail, if there is one, follows it. */
+	const char *cause;
+	const char *remedy;
+} texts[NR_CAUSES] = {
+	[CAUSE_NO_MAP] = {
+		"with no name:\n  there is no perf map in /tmp",
+		"Have the runtime write one, as node --perf-basic-prof does",
+	},
+	[CAUSE_MAP_REFUSED] = {
+		"with no name:\n  its perf map was refused:\n  ",
+		"Give the process a regular file that its user owns",
+	},
+	[CAUSE_NOT_IN_MAP] = {
+		"with no name:\n  the addresses are not in its perf map",
+		"Have the runtime list all its code, or write the map again",
+	},
+	[CAUSE_MOVED_TEXT] = {
+		"with no name:\n  recovery was denied:\n  ",
+		"Record as root or as its user, with its files unchanged on disk",
+	},
+	[CAUSE_GUESSED] = {
+		"at addresses\n  that had several names. The last is shown, and may be wrong",
+		"perf record tells them apart if it can follow the map and save it",
+	},
+};
+
 static void note__format(const struct note *note, u64 total, struct strbuf *out)
 {
-	strbuf_addf(out, "%.1f%% of the samples are in %s of %s (pid %d)",
+	strbuf_addf(out, "%.1f%% of the samples are in %s of %s (pid %d) %s%s.\n  %s.\n",
 		    100.0 * note->nr_samples / total,
 		    note->cause == CAUSE_MOVED_TEXT ? "moved text" : "JIT code",
-		    note->comm, note->pid);
-
-	switch (note->cause) {
-	case CAUSE_NO_MAP:
-		strbuf_addf(out, " with no name:\n  there is no perf map, " PERF_MAP_FORMAT ".\n",
-			    note->pid);
-		strbuf_addstr(out, "  Have the runtime write one, as node --perf-basic-prof does.\n");
-		break;
-	case CAUSE_MAP_REFUSED:
-		strbuf_addf(out, " with no name:\n  its perf map was refused:\n  %s.\n", note->detail);
-		strbuf_addstr(out, "  Give the process a regular file that its user owns.\n");
-		break;
-	case CAUSE_NOT_IN_MAP:
-		strbuf_addstr(out, " with no name:\n  the addresses are not in its perf map.\n");
-		strbuf_addstr(out, "  Have the runtime list all its code, or write the map again.\n");
-		break;
-	case CAUSE_MOVED_TEXT:
-		strbuf_addf(out, " with no name:\n  recovery was denied: %s.\n", note->detail);
-		strbuf_addstr(out, "  Record as root or as its user, with its files unchanged on disk.\n");
-		break;
-	case CAUSE_GUESSED:
-	case NR_CAUSES:
-	default:
-		strbuf_addstr(out, ", at addresses\n  that had several names. The last is shown, ");
-		strbuf_addstr(out, "and may be wrong.\n  perf record tells them apart if it can ");
-		strbuf_addstr(out, "follow the map and save it.\n");
-		break;
-	}
+		    note->comm, note->pid, texts[note->cause].cause, note->detail ?: "",
+		    texts[note->cause].remedy);
 }
 
 static int note__cmp(const void *a, const void *b)
@@ -181,7 +187,7 @@ static void jit_notes__format(struct jit_notes *notes, struct note **sorted, str
 	struct hashmap_entry *entry;
 	size_t nr = 0, nr_shown = 0, bucket;
 
-	hashmap__for_each_entry(&notes->notes, entry, bucket) {
+	hashmap__for_each_entry((&notes->notes), entry, bucket) {
 		sorted[nr] = entry->pvalue;
 		if (sorted[nr]->cause != CAUSE_GUESSED)
 			nr_unnamed += sorted[nr]->nr_samples;
@@ -227,7 +233,7 @@ void jit_notes__finish(struct machine *machine)
 	strbuf_release(&text);
 	free(sorted);
 
-	hashmap__for_each_entry(&notes->notes, entry, bucket)
+	hashmap__for_each_entry((&notes->notes), entry, bucket)
 		free(entry->pvalue);
 	hashmap__clear(&notes->notes);
 	zfree(&machine->jit_notes);

@@ -259,13 +259,13 @@ static void follower__retire(struct perf_map_follower *follower, struct followed
 static void follower__tick(struct record_watch_client *client, u64 now)
 {
 	struct perf_map_follower *follower = to_follower(client);
+	struct followed *process;
 	LIST_HEAD(still_exiting);
 
 	follower->now = now;
 	follower->ticks++;
 	while (!list_empty(&follower->due)) {
-		struct followed *process = list_first_entry(&follower->due, struct followed, due_node);
-
+		process = list_first_entry(&follower->due, struct followed, due_node);
 		list_del_init(&process->due_node);
 		if (process->is_exiting || follower->ticks >= process->next_look)
 			follower__look(follower, process);
@@ -366,7 +366,8 @@ static int follower__save_map(struct perf_map_follower *follower, struct followe
 		saved->map_id[0] = '\0';
 	}
 	if (saved->refusal && !saved->map_id[0] && (process->is_mixed || !process->map.size)) {
-		pr_warning("Not saving the perf map of process %d: %s\n", saved->pid, saved->refusal);
+		pr_warning("Not saving the perf map of process %d: %s\n",
+			   saved->pid, saved->refusal);
 		return 0;
 	}
 

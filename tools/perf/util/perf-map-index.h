@@ -7,7 +7,7 @@
 
 #define PERF_MAP_NO_ENTRY	((u32)-1)
 #define PERF_MAP_MAX_ENTRIES	100000000
-#define PERF_MAP_WIDE		(1U << 31)
+#define PERF_MAP_WIDE		0x80000000U
 
 /**
  * struct perf_map_index - Ranges that may overlap, numbered in the order of adding.

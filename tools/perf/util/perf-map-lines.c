@@ -235,9 +235,9 @@ char *perf_map_line__name(const struct perf_map_line *line)
 			copy[len++] = name[i];
 	}
 	/* Finish a UTF-8 character before the cut. */
-	for (; i < line->name_len && len < room && (name[i] & 0xc0) == 0x80 &&
-	       !is_control(name, line->name_len, i); i++)
-		copy[len++] = name[i];
+	while (i < line->name_len && len < room && (name[i] & 0xc0) == 0x80 &&
+	       !is_control(name, line->name_len, i))
+		copy[len++] = name[i++];
 
 	strcpy(copy + len, i < line->name_len ? PERF_MAP_CUT_MARK : "");
 	return copy;

@@ -104,7 +104,9 @@ static bool saved_process__parse(struct saved_process *process, const char *key,
 	if (!strcmp(key, "identity")) {
 		if (!parse_numbers(rest, n, 3))
 			return false;
-		process->info = (struct proc_info){ .start_time = n[0], .uid = n[1], .fsuid = n[2] };
+		process->info = (struct proc_info){
+			.start_time = n[0], .uid = n[1], .fsuid = n[2],
+		};
 	} else if (!strcmp(key, "parent")) {
 		if (!parse_numbers(rest, n, 1))
 			return false;
@@ -136,7 +138,8 @@ static bool saved_maps__parse(struct saved_maps *maps, char *text)
 		const char *key = strsep(&line, " ");
 
 		if (strcmp(key, "process")) {
-			if (maps->nr && !saved_process__parse(&maps->processes[maps->nr - 1], key, line))
+			if (maps->nr &&
+			    !saved_process__parse(&maps->processes[maps->nr - 1], key, line))
 				return false;
 			continue;
 		}

@@ -167,12 +167,13 @@ static const char *perf_map_site__check(struct perf_map_site *site, const struct
 		return "it is not a regular file";
 	if (!perf_map_site__trusts(site, st->st_uid) ||
 	    (link && !perf_map_site__trusts(site, link->st_uid)))
-		return site->is_known ? "it does not belong to the process's user, to root or to you" :
-					"the process was gone before its user could be checked";
+		return site->is_known ?
+			"it does not belong to the process's user, to root or to you" :
+			"the process was gone before its user could be checked";
 	if (link && !is_root_or_us(link->st_uid) && st->st_uid != link->st_uid)
 		return "it is a user's link to a file that is not theirs";
 	/* Where hard links are not protected, anybody can make one to a secret. */
-	if (st->st_nlink > 1 && !(st->st_mode & S_IROTH) && is_root_or_us(st->st_uid) &&
+	if (st->st_nlink > 1 && !(st->st_mode & 0004) && is_root_or_us(st->st_uid) &&
 	    !perf_map_site__is_user(site, st->st_uid))
 		return "it is a hard link to a private file";
 	if ((u64)st->st_size > PERF_MAP_MAX_SIZE)

@@ -237,7 +237,9 @@ static void perf_map__reload(struct perf_map *map)
 			perf_map__forget(map);
 			content->utf8_fd = perf_map_lines__from_utf16(map->file.fd, size);
 		}
-		content->size = content->utf8_fd < 0 ? size : (u64)lseek(content->utf8_fd, 0, SEEK_END);
+		if (content->utf8_fd >= 0)
+			size = lseek(content->utf8_fd, 0, SEEK_END);
+		content->size = size;
 		err = perf_map__parse(map, &bad);
 		if (err)
 			perf_map__forget(map);
@@ -490,10 +492,9 @@ static struct perf_map_hit __perf_map__find(struct perf_map *map, u64 addr, u64 
 	if (memo->rival == PERF_MAP_NO_ENTRY)
 		return hit;
 
-	if (!map->nr_batches || memo->entry >= memo->limit)
-		hit.is_guess = true;
-	else
-		hit.is_changing = time <= map->batches[perf_map__batch_of(map, memo->entry)].seen_at;
+	hit.is_guess = !map->nr_batches || memo->entry >= memo->limit;
+	hit.is_changing = !hit.is_guess &&
+			  time <= map->batches[perf_map__batch_of(map, memo->entry)].seen_at;
 	return hit;
 }
 
@@ -536,8 +537,7 @@ void perf_map__insert_symbols(struct perf_map *map, struct rb_root_cached *symbo
 	mutex_unlock(&map->lock);
 }
 
-void perf_map__for_each_hit(struct perf_map *map,
-			    void (*cb)(const struct symbol *sym, u64 offset, void *arg), void *arg)
+void perf_map__for_each_hit(struct perf_map *map, perf_map_hit_fn cb, void *arg)
 {
 	mutex_lock(&map->lock);
 	for (struct named_entry *named = map->all_named; named; named = named->next)

@@ -47,6 +47,7 @@ struct queued {
 };
 
 struct ring_cursor {
+	/* Held while the ring is scanned, so that its space is not given back meanwhile. */
 	struct mutex lock;
 	u64 pos;
 	/* The pids already queued as sampled in this tick. */

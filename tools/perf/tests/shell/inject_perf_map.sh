@@ -30,7 +30,7 @@ test_pipe() {
 test_aslr() {
 	inject --aslr && stderr=$test_dir/inject.log expect_stderr "loses the names of JIT code" ||
 		return
-	! perf buildid-list -i "$perf_data" | grep saved || fail "The real addresses are still listed"
+	! perf buildid-list -i "$perf_data" | grep saved || fail "The maps are still listed"
 }
 
 jitscript_setup

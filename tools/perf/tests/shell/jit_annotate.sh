@@ -29,14 +29,15 @@ expect_code() {
 }
 
 expect_no_code() {
-	! annotate "$1" | grep -Eq ": +(${variant[0]}|${variant[1]})" || fail "$1 has code" || return
+	! annotate "$1" | grep -Eq ": +(${variant[0]}|${variant[1]})" ||
+		fail "$1 has code" || return
 	expect_stderr "$2"
 }
 
 test_launched() {
 	launch_script --jit-code -- "$@" jit:0:hot ready run:0:hot:150 && remove_maps &&
 		expect_code hot 0 || return
-	[ -z "$(find "$buildid_dir/tmp" -name saved -perm /077)" ] || fail "Others can read the code"
+	[ -z "$(find "$buildid_dir/tmp" -name saved -perm /077)" ] || fail "Others can read it"
 }
 
 test_attached() {

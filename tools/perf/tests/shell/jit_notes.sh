@@ -45,7 +45,7 @@ test_not_in_map() {
 
 test_several_names() {
 	printf '%s 40 old\n%s 40 new\n' "$workload_info" "$workload_info" > "$workload_map" &&
-		expect_note ", at addresses that had several names"
+		expect_note " at addresses that had several names"
 }
 
 test_one_name_twice() {

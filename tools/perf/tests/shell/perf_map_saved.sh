@@ -29,6 +29,7 @@ test_replaced() {
 		expect_names hot
 }
 
+# shellcheck disable=SC2120 # run_case passes the options.
 test_not_saved() {
 	rm -rf "$buildid_dir"
 	launch_script "$@" -- "${steps[@]}" && expect_names hot || return
@@ -55,6 +56,7 @@ test_switch_output() {
 	perf_data=$switch/data launch_script --switch-output=10K -m 1 -- \
 		jit:0:hot ready run:0:hot:200 && remove_maps || return
 	for file in "$switch"/data.*; do
+		# shellcheck disable=SC2119 # It needs no options.
 		[ "$(perf_data=$file jit_samples | wc -l)" -ge 5 ] || continue
 		perf_data=$file expect_names hot || return
 		found=$((found + 1))
@@ -133,8 +135,8 @@ test_unlinked() {
 	start_workload "${jitscript[@]}" jit:0:hot ready "spin:$go.unlinked:0:hot" \
 		jit:1:later run:1:later || return
 	{
-		perf record "${profile_event[@]}" --no-bpf-event -o "$perf_data" -p "$workload_pid" \
-			-- bash -c "$(declare -f wait_for_user_time)
+		perf record "${profile_event[@]}" --no-bpf-event -o "$perf_data" \
+			-p "$workload_pid" -- bash -c "$(declare -f wait_for_user_time)
 				    wait_for_user_time $workload_pid 0.1
 				    rm $workload_map; touch $go.unlinked; exec sleep 120"
 	} 2> "$record_log"

@@ -47,8 +47,8 @@ test_rewritten() {
 }
 
 test_inherited() {
-	launch_script -- jit:0:hot ready fork protect run:0:hot fork run:0:grand end wait end wait &&
-		remove_maps && expect_names hot grand=hot
+	launch_script -- jit:0:hot ready fork protect run:0:hot \
+		fork run:0:grand end wait end wait && remove_maps && expect_names hot grand=hot
 }
 
 test_own_map_first() {
@@ -87,7 +87,8 @@ test_new_memory() {
 
 test_top_child() {
 	rm -f "$go"
-	start_workload "${jitscript[@]}" jit:0:inherited fork ready "spin:$go:0:hot" end wait || return
+	start_workload "${jitscript[@]}" jit:0:inherited fork ready "spin:$go:0:hot" end wait ||
+		return
 	profile_litter+=("/tmp/perf-$workload_job.map")
 	top_shows "$workload_pid" '[0-9]%.* inherited\b'
 	set -- $?

@@ -11,7 +11,6 @@ shelldir=$(dirname "$0")
 . "$shelldir/lib/hugetlb.sh"
 
 user=54321
-other_user=54322
 
 # The test's files stay in sight when a container covers /tmp.
 container=(unshare -pmf --mount-proc --kill-child)
@@ -111,13 +110,15 @@ test_link_out_of_container() {
 
 # shellcheck disable=SC2016
 test_link_in_container() {
-	in_container 'mv $root/tmp/perf-1.map $root/tmp/real; ln -s /tmp/real $root/tmp/perf-1.map' &&
+	in_container 'mv $root/tmp/perf-1.map $root/tmp/real
+		      ln -s /tmp/real $root/tmp/perf-1.map' &&
 		expect_names hot
 }
 
 # shellcheck disable=SC2016
 test_link_into_container() {
-	in_container 'mv $root/tmp/perf-1.map $root/tmp/real; ln -s $root/tmp/real /tmp/perf-$pid.map' &&
+	in_container 'mv $root/tmp/perf-1.map $root/tmp/real
+		      ln -s $root/tmp/real /tmp/perf-$pid.map' &&
 		expect_names hot
 }
 
@@ -144,7 +145,7 @@ run_case "Root's link into a container" test_link_into_container
 	run_case "A map of root's" test_trusted 'chown 0 $map'
 	run_case "A user's link to their own file" test_trusted \
 		'mv $map /tmp/own; ln -s /tmp/own $map; chown -h $user $map'
-	run_case "A third user's file" test_refused 'chown $other_user $map' "does not belong"
+	run_case "A third user's file" test_refused 'chown $((user + 1)) $map' "does not belong"
 	run_case "A user's link to a secret" test_refused \
 		'ln -sf /tmp/secret $map; chown -h $user $map' "not theirs"
 	run_case "A hard link to a secret" test_refused 'ln -f /tmp/secret $map' "hard link"

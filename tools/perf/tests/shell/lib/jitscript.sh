@@ -65,6 +65,7 @@ attach_script() {
 }
 
 # jit_samples [SCRIPT OPTION...]: prints "COMM SYMBOL" for each sample in JIT code.
+# shellcheck disable=SC2120 # The tests pass options.
 jit_samples() {
 	perf script -i "$perf_data" -G -F comm,ip,sym,dso "$@" 2> "$stderr" |
 		sed -nE 's/^ *([^ ]+) +[0-9a-f]+ (.*) \(\/tmp\/perf-[0-9]+\.map\)$/\1 \2/p'
