@@ -50,6 +50,7 @@ for ($n = 0; $n < (int)getenv('WORKERS'); $n++) {
         repeat(150);
         exit(0);
     }
+    fclose($theirs);
     fread($ours, 1);
     $workers[] = $ours;
 }
