@@ -367,7 +367,7 @@ test_tools() {
 	local way=$1 build_id options
 
 	rm -rf "$tmp/cache"
-	record_options=(-g)
+	record_options=(-g --user-callchains)
 	$way "${workload[@]}" || { fail "$way tools" "no recording"; return; }
 	record_options=()
 	end_process
@@ -408,11 +408,12 @@ test_dwarf() {
 		skip "DWARF call graphs" "no unwinder"
 		return
 	fi
-	record_options=(--call-graph "dwarf,2048")
+	record_options=(--call-graph "dwarf,2048" --user-callchains)
 	for way in attached unaided; do
 		$way "${workload[@]}" what=pieces
 		end_process
-		check "$way DWARF call graphs" has cmd_test script --no-inline -F ip,sym -i "$data"
+		check "$way DWARF call graphs" has cmd_test \
+			script --no-inline -F ip,sym -S movetext_hot -i "$data"
 		if has_source "$way inlines"; then
 			check "$way inlines" has movetext_inlined \
 				script --inline -F ip,sym -i "$data"
