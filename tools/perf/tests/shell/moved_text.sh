@@ -431,7 +431,9 @@ top() {
 	: > "$tmp/top"
 	# With input that never ends, as perf top reads keys.
 	[ -p "$tmp/keys" ] || mkfifo "$tmp/keys"
-	stdbuf -oL timeout 30 perf top --stdio -d 1 -e cpu-clock:u -p "$pid" \
+	# A perf built with AddressSanitizer would object to the library that stdbuf preloads.
+	ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0 \
+		timeout 30 stdbuf -oL perf top --stdio -d 1 -e cpu-clock:u -p "$pid" \
 		<> "$tmp/keys" > "$tmp/top" 2>&1 &
 	top_pid=$!
 	if [ "$1" = before ]; then
