@@ -367,7 +367,7 @@ test_tools() {
 	local way=$1 build_id options
 
 	rm -rf "$tmp/cache"
-	record_options=(-g)
+	record_options=(-g --user-callchains)
 	$way "${workload[@]}" || { fail "$way tools" "no recording"; return; }
 	record_options=()
 	end_process
@@ -408,11 +408,12 @@ test_dwarf() {
 		skip "DWARF call graphs" "no unwinder"
 		return
 	fi
-	record_options=(--call-graph "dwarf,2048")
+	record_options=(--call-graph "dwarf,2048" --user-callchains)
 	for way in attached unaided; do
 		$way "${workload[@]}" what=pieces
 		end_process
-		check "$way DWARF call graphs" has cmd_test script --no-inline -F ip,sym -i "$data"
+		check "$way DWARF call graphs" has cmd_test \
+			script --no-inline -F ip,sym -S movetext_hot -i "$data"
 		if has_source "$way inlines"; then
 			check "$way inlines" has movetext_inlined \
 				script --inline -F ip,sym -i "$data"
@@ -430,7 +431,9 @@ top() {
 	: > "$tmp/top"
 	# With input that never ends, as perf top reads keys.
 	[ -p "$tmp/keys" ] || mkfifo "$tmp/keys"
-	stdbuf -oL timeout 30 perf top --stdio -d 1 -e cpu-clock:u -p "$pid" \
+	# A perf built with AddressSanitizer would object to the library that stdbuf preloads.
+	ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0 \
+		timeout 30 stdbuf -oL perf top --stdio -d 1 -e cpu-clock:u -p "$pid" \
 		<> "$tmp/keys" > "$tmp/top" 2>&1 &
 	top_pid=$!
 	if [ "$1" = before ]; then
