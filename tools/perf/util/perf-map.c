@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <linux/bitops.h>
 #include <linux/err.h>
 #include <linux/hash.h>
 #include <linux/kernel.h>
@@ -37,7 +38,8 @@
 #define POLL_MAX_NS	(800 * NSEC_PER_MSEC)
 /* How many earlier lines at an address are asked for another name. */
 #define MAX_RIVALS	8
-#define MEMO_BITS	10
+#define MIN_MEMO_BITS	10
+#define MAX_MEMO_BITS	17
 
 struct landmark {
 	u32 entry;
@@ -70,6 +72,7 @@ struct content {
 	/* From an entry's number to its named_entry. */
 	struct hashmap *names;
 	struct memo *memos;
+	int memo_bits;
 	/* Where the last whole line ends, and where the text does. */
 	u64 parsed, size;
 	u64 nr_lines;
@@ -479,10 +482,12 @@ static struct perf_map_hit __perf_map__find(struct perf_map *map, u64 addr, u64 
 	if (!content->index.nr)
 		return hit;
 
-	if (!content->memos && content->index.nr >= 1 << MEMO_BITS)
-		content->memos = calloc(1 << MEMO_BITS, sizeof(*memo));
+	if (!content->memos && content->index.nr >= 1 << MIN_MEMO_BITS) {
+		content->memo_bits = min(fls(content->index.nr), MAX_MEMO_BITS);
+		content->memos = calloc(1 << content->memo_bits, sizeof(*memo));
+	}
 	if (content->memos)
-		memo = &content->memos[hash_64(addr, MEMO_BITS)];
+		memo = &content->memos[hash_64(addr, content->memo_bits)];
 
 	perf_map__search(map, memo, addr, perf_map__entries_at(map, time));
 	if (!memo->named)
