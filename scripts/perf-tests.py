@@ -30,6 +30,7 @@ RESULT_LINE = re.compile(r"^ *\d+(?:\.\d+)?: (.*?) *: (Ok|Skip|FAILED!)(?: \((.*
                          re.MULTILINE)
 # How a shell test says that it left a case out. "Skipped tests :" is perf's own summary.
 SKIP_NOTE = re.compile(r"^(?:.*\[skip|skip(?!ped tests *:)).*$", re.MULTILINE | re.IGNORECASE)
+LAST_WORDS = re.compile(r"^(?!test child forked|-+ start)(.+)\n-+ end\(-2\)", re.MULTILINE)
 
 
 @dataclass
@@ -151,7 +152,7 @@ def judge_new(result: Result) -> Iterator[Result]:
     """A skip needs its reason, and a case that a passing test left out is a skip."""
     notes = list(dict.fromkeys(note.strip() for note in SKIP_NOTE.findall(result.output)))
     if result.verdict == "SKIP":
-        why = result.why or "; ".join(notes)
+        why = result.why or "; ".join(notes or LAST_WORDS.findall(result.output))
         yield Result("SKIP" if why else "FAIL", result.name, why or "skipped with no reason",
                      result.output)
         return
