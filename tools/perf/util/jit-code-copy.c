@@ -9,6 +9,7 @@
 #include "jit-code-copy.h"
 
 #include <endian.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -58,7 +59,8 @@ static void code_memory__init(struct code_memory *memory, pid_t pid)
 
 	*memory = (struct code_memory){ .fd = open_proc(pid, "mem") };
 	if (memory->fd < 0) {
-		pr_debug("Cannot copy the JIT code of process %d: %m\n", pid);
+		if (errno == EACCES || errno == EPERM)
+			pr_warning_once("--jit-code: may not read the memory of process %d\n", pid);
 		return;
 	}
 

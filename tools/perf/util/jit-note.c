@@ -10,7 +10,7 @@
 
 #include "addr_location.h"
 #include "debug.h"
-#include "hashmap.h"
+#include "hashmap-long.h"
 #include "jit-process.h"
 #include "machine.h"
 #include "map.h"
@@ -27,7 +27,9 @@ enum cause {
 	CAUSE_NO_MAP,
 	CAUSE_MAP_REFUSED,
 	CAUSE_NOT_IN_MAP,
+	CAUSE_NOT_IN_CACHE,
 	CAUSE_MOVED_TEXT,
+	CAUSE_NO_MAP_OR_MOVED,
 	/* These have a name. */
 	CAUSE_GUESSED,
 	NR_CAUSES,
@@ -47,49 +49,51 @@ struct jit_notes {
 	struct hashmap notes;
 };
 
-static size_t note_hash(long key, void *ctx __maybe_unused)
-{
-	return key;
-}
-
-static bool note_equal(long a, long b, void *ctx __maybe_unused)
-{
-	return a == b;
-}
-
 void jit_notes__start(struct machine *machine)
 {
 	machine->jit_notes = zalloc(sizeof(*machine->jit_notes));
 	if (machine->jit_notes)
-		hashmap__init(&machine->jit_notes->notes, note_hash, note_equal, /*ctx=*/NULL);
+		hashmap__init(&machine->jit_notes->notes, long_hash, long_equal, /*ctx=*/NULL);
+}
+
+static bool has_perf_map(const struct jit_process *process)
+{
+	for (int depth = 0; process && depth < 8; depth++, process = process->parent) {
+		if (process->copy ||
+		    (process->live && perf_map__file(process->live)->version.exists))
+			return true;
+	}
+	return false;
 }
 
 static enum cause find_cause(struct machine *machine, struct addr_location *al, const char **detail)
 {
 	struct jit_process *process = jit_process__findnew(machine, thread__pid(al->thread));
-	const struct perf_map_file *file;
-	bool has_map;
+	enum moved_text_refusal refusal = moved_text_refusal__from_flags(map__flags(al->map));
+
+	/* With these two, a JIT may just have taken the place of an unloaded library. */
+	if (refusal != MOVED_TEXT__UNCONFIRMED && refusal != MOVED_TEXT__DIFFERS)
+		*detail = moved_text__refusal(al->thread, map__unmap_ip(al->map, al->addr));
+	if (*detail)
+		return CAUSE_MOVED_TEXT;
 
 	if (!process)
 		return CAUSE_NO_MAP;
 
-	file = process->live ? perf_map__file(process->live) : NULL;
-	has_map = process->copy || (file && file->version.exists);
-
-	/* With no sign of a copy, a JIT may just have taken an unloaded library's place. */
-	if (!has_map ||
-	    moved_text_refusal__from_flags(map__flags(al->map)) > MOVED_TEXT__UNCONFIRMED)
-		*detail = moved_text__refusal(al->thread, map__unmap_ip(al->map, al->addr));
-	if (*detail)
-		return CAUSE_MOVED_TEXT;
-	if (has_map)
-		return CAUSE_NOT_IN_MAP;
-
-	if (process->saved)
+	if (process->saved && !process->copy)
 		*detail = process->saved->refusal;
-	if (!*detail && file)
-		*detail = file->site.refusal;
-	return *detail ? CAUSE_MAP_REFUSED : CAUSE_NO_MAP;
+	if (!*detail && !process->copy && process->live)
+		*detail = perf_map__file(process->live)->site.refusal;
+	if (*detail)
+		return CAUSE_MAP_REFUSED;
+
+	if (has_perf_map(process))
+		return CAUSE_NOT_IN_MAP;
+	if (jit_process__is_copy_missing(process, machine))
+		return CAUSE_NOT_IN_CACHE;
+
+	*detail = moved_text__refusal(al->thread, map__unmap_ip(al->map, al->addr));
+	return *detail ? CAUSE_NO_MAP_OR_MOVED : CAUSE_NO_MAP;
 }
 
 /* With no perf map to show that there is a JIT, it is more likely an upgraded library. */
@@ -152,6 +156,14 @@ static const struct {
 	[CAUSE_NOT_IN_MAP] = {
 		"with no name:\n  the addresses are not in its perf map",
 		"Have the runtime list all its code, or write the map again",
+	},
+	[CAUSE_NOT_IN_CACHE] = {
+		"with no name:\n  the recording's saved perf maps are not in this build-id cache",
+		"Bring them with perf archive, or give the cache with perf --buildid-dir",
+	},
+	[CAUSE_NO_MAP_OR_MOVED] = {
+		"with no name:\n  there is no perf map, and recovery as moved text was denied:\n  ",
+		"Have a JIT write a perf map. For moved text, attach with perf record -p",
 	},
 	[CAUSE_MOVED_TEXT] = {
 		"with no name:\n  recovery was denied:\n  ",
@@ -228,7 +240,7 @@ void jit_notes__finish(struct machine *machine)
 	if (text.len) {
 		/* In a terminal, perf script's last lines come first. */
 		fflush(stdout);
-		ui__warning("%sSee tools/perf/Documentation/jit-interface.txt.\n", text.buf);
+		ui__warning("%s", text.buf);
 	}
 	strbuf_release(&text);
 	free(sorted);

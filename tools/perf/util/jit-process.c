@@ -12,7 +12,7 @@
 #include "debug.h"
 #include "dso.h"
 #include "dso-perf-map.h"
-#include "hashmap.h"
+#include "hashmap-long.h"
 #include "machine.h"
 #include "map.h"
 #include "maps.h"
@@ -32,16 +32,6 @@ struct jit_processes {
 	struct saved_maps saved;
 };
 
-static size_t pid_hash(long key, void *ctx __maybe_unused)
-{
-	return key;
-}
-
-static bool pid_equal(long a, long b, void *ctx __maybe_unused)
-{
-	return a == b;
-}
-
 static struct jit_processes *machine__jit_processes(struct machine *machine)
 {
 	struct jit_processes *processes = machine->jit_processes;
@@ -52,7 +42,7 @@ static struct jit_processes *machine__jit_processes(struct machine *machine)
 	processes = zalloc(sizeof(*processes));
 	if (processes) {
 		mutex_init(&processes->lock);
-		hashmap__init(&processes->by_pid, pid_hash, pid_equal, /*ctx=*/NULL);
+		hashmap__init(&processes->by_pid, long_hash, long_equal, /*ctx=*/NULL);
 		INIT_LIST_HEAD(&processes->all);
 		saved_maps__read(&processes->saved, machine);
 	}
@@ -133,6 +123,10 @@ static struct jit_process *jit_process__new(struct machine *machine, pid_t pid, 
 		jit_process__open_saved(process);
 	else if (!pid_is_others)
 		process->live = dso__findnew_perf_map(process->dso);
+
+	/* perf top can outlive any number of processes. */
+	if (process->live && machine->is_live)
+		perf_map__file(process->live)->never_hold = true;
 	return process;
 }
 
@@ -147,8 +141,11 @@ static struct jit_process *__jit_process__findnew(struct machine *machine, pid_t
 
 	process = jit_process__new(machine, pid, time);
 	parent = process && max_ancestors ? jit_process__unseen_parent(process, machine) : 0;
-	if (parent)
-		process->parent = __jit_process__findnew(machine, parent, 0, max_ancestors - 1);
+	if (parent) {
+		process->fork_time = process->saved ? process->saved->since : 0;
+		process->parent = __jit_process__findnew(machine, parent, process->fork_time,
+							 max_ancestors - 1);
+	}
 	return process;
 }
 
@@ -181,32 +178,86 @@ static bool jit_process__inherited(const struct jit_process *process, u64 addr)
 					       sizeof(*process->inherited), address_range__cmp));
 }
 
-struct perf_map_hit jit_process__find(struct jit_process *process, u64 addr, u64 time,
-				      bool is_shared, struct jit_process **owner)
+/* It had a map while it was recorded, but there is no copy of that. */
+static bool jit_process__lacks_copy(const struct jit_process *process)
 {
+	const struct saved_process *saved = process->saved;
+
+	return saved && !process->copy && (saved->map_id[0] || saved->refusal || !saved->parent);
+}
+
+static struct perf_map_hit jit_process__find_own(struct jit_process *process, u64 addr, u64 time,
+						 bool from_live)
+{
+	struct perf_map_hit hit = {};
+
+	if (process->live && (from_live || jit_process__lacks_copy(process)))
+		return perf_map__find(process->live, addr, time);
+	if (!process->copy || from_live)
+		return hit;
+
+	/* A line from before an exec holds only if the new program never lists the address. */
+	hit = perf_map__find(process->copy, addr, time);
+	if (hit.sym && hit.seen_at <= process->exec_time && process->exec_time <= time)
+		hit.sym = perf_map__find_next(process->copy, addr, time) ?: hit.sym;
+	return hit;
+}
+
+/* Can an ancestor's line name private memory that was copied at @fork_time? */
+static bool holds_for_fork(const struct perf_map_hit *hit, const struct jit_process *ancestor,
+			   u64 fork_time)
+{
+	/* The fork may have come before the change or after it. */
+	if (hit->is_changing)
+		return false;
+
+	/* A later line is about later code, unless the whole map was written late. */
+	return !hit->is_late || ancestor->saved->batches[0].absent_at >= fork_time;
+}
+
+/* Returns whether a map covers @addr, even if with a line that cannot be trusted. */
+static bool jit_process__walk(struct jit_process *process, u64 addr, u64 time, bool is_shared,
+			      bool from_live, struct perf_map_hit *best, struct jit_process **owner)
+{
+	bool is_covered = false;
+
 	for (int depth = 0; depth <= MAX_ANCESTORS; depth++) {
-		struct perf_map_hit hit = {};
+		struct perf_map_hit hit = jit_process__find_own(process, addr, time, from_live);
 
-		if (process->copy)
-			hit = perf_map__find(process->copy, addr, time);
-		if (!hit.sym && process->live)
-			hit = perf_map__find(process->live, addr, time);
-
-		/* The fork may have come before the change or after it. */
-		if (hit.is_changing && depth && !is_shared)
+		is_covered |= !!hit.sym;
+		if (hit.sym && depth && !is_shared && !holds_for_fork(&hit, process, time))
 			break;
-		if (hit.sym) {
+
+		/* Until a process wrote its line, it may have run what it inherited. */
+		if (hit.sym && (!best->sym || !hit.is_late)) {
+			*best = hit;
 			*owner = process;
-			return hit;
 		}
-		if (!jit_process__inherited(process, addr))
+		if ((hit.sym && !hit.is_late) || !jit_process__inherited(process, addr))
 			break;
 
 		if (!is_shared)
 			time = min(time, process->fork_time);
 		process = process->parent;
 	}
-	return (struct perf_map_hit){};
+	return is_covered;
+}
+
+struct perf_map_hit jit_process__find(struct jit_process *process, u64 addr, u64 time,
+				      bool is_shared, struct jit_process **owner)
+{
+	struct perf_map_hit hit = {};
+
+	/* A live file may be that of a later process with the same pid. */
+	if (!jit_process__walk(process, addr, time, is_shared, /*from_live=*/false, &hit, owner))
+		jit_process__walk(process, addr, time, is_shared, /*from_live=*/true, &hit, owner);
+	return hit;
+}
+
+bool jit_process__is_copy_missing(const struct jit_process *process, struct machine *machine)
+{
+	return machine->jit_processes->saved.is_missing ||
+	       (process->saved && process->saved->map_id[0] && !process->copy);
 }
 
 struct range_list {
@@ -273,12 +324,13 @@ void jit_processes__exec(struct machine *machine, pid_t pid, u64 time)
 
 	mutex_lock(&processes->lock);
 	saved = saved_maps__find(&processes->saved, pid, time, &pid_is_others);
-	if (hashmap__find(&processes->by_pid, pid, &process)) {
+	/* Made later, it would not know of the exec. */
+	if (!hashmap__find(&processes->by_pid, pid, &process))
+		process = saved ? jit_process__new(machine, pid, time) : NULL;
+	if (process) {
+		process->exec_time = time == PERF_MAP_LATEST ? 0 : time;
 		process->parent = NULL;
 		zfree(&process->inherited);
-	} else if (saved && saved->parent) {
-		/* Made later, it would be given its parent. */
-		jit_process__new(machine, pid, time);
 	}
 	mutex_unlock(&processes->lock);
 }

@@ -30,6 +30,9 @@ struct jit_process {
 	/** @copy: The saved map. @live: The file as it is now. Either can be NULL. */
 	struct perf_map *copy, *live;
 
+	/** @exec_time: Of its last exec, or 0. */
+	u64 exec_time;
+
 	/** @parent: Whose memory it has a copy of, since @fork_time. */
 	struct jit_process *parent;
 	u64 fork_time;
@@ -47,6 +50,9 @@ struct jit_process *jit_process__findnew(struct machine *machine, pid_t pid);
  */
 struct perf_map_hit jit_process__find(struct jit_process *process, u64 addr, u64 time,
 				      bool is_shared, struct jit_process **owner);
+
+/* Does the recording have saved maps that the build-id cache lacks? */
+bool jit_process__is_copy_missing(const struct jit_process *process, struct machine *machine);
 
 void jit_processes__fork(struct machine *machine, const struct perf_record_fork *event,
 			 struct thread *parent, u64 time);

@@ -109,7 +109,7 @@ bool perf_map_file__wake(struct perf_map_file *file)
 
 void perf_map_file__rest(struct perf_map_file *file)
 {
-	if (file->fd >= 0 && !perf_map_site__can_hold(file->fd))
+	if (file->fd >= 0 && (file->never_hold || !perf_map_site__can_hold(file->fd)))
 		perf_map_file__set_fd(file, -1);
 }
 

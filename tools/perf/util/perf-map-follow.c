@@ -17,8 +17,9 @@
 #include "cache-blob.h"
 #include "debug.h"
 #include "event.h"
-#include "hashmap.h"
+#include "hashmap-long.h"
 #include "jit-code-copy.h"
+#include "map-kind.h"
 #include "perf-map-copy.h"
 #include "record-watch.h"
 #include "session.h"
@@ -35,7 +36,9 @@ struct followed {
 	struct followed *parent;
 	unsigned int nr_looks;
 	u64 next_look;
-	bool is_wanted, is_exiting, is_over;
+	bool is_wanted, is_exiting, is_over, has_execed;
+	/* It has been seen to map memory as a JIT does. */
+	bool may_jit;
 	/* Its file was another process's too, so no line can be trusted. */
 	bool is_mixed;
 	struct perf_map_copy map;
@@ -196,7 +199,8 @@ static bool follower__check_namesakes(struct perf_map_follower *follower, struct
 	return false;
 }
 
-static void follower__look(struct perf_map_follower *follower, struct followed *process)
+static void follower__look(struct perf_map_follower *follower, struct followed *process,
+			   bool is_last)
 {
 	struct perf_map_site *site = followed__site(process);
 	struct perf_map_copy *map = &process->map;
@@ -208,17 +212,20 @@ static void follower__look(struct perf_map_follower *follower, struct followed *
 	else if (process->is_exiting)
 		perf_map_site__refresh(site);
 
+	/* A container's map can appear as it exits. The mmaps of an old process were not seen. */
+	site->keep_tmp = process->may_jit || had_file ||
+			 (!map->saved.since && site->info.nspid != site->pid);
 	change = perf_map_file__poll(&map->file);
 	if (!had_file && change != PERF_MAP__SAME && follower__check_namesakes(follower, process))
 		change = perf_map_file__poll(&map->file);
 
 	map->saved.refusal = map->file.version.exists ? NULL : site->refusal;
-	perf_map_copy__take(map, change, &follower->spool, follower->now);
+	perf_map_copy__take(map, change, &follower->spool, follower->now, is_last);
 	perf_map_file__rest(&map->file);
 	if (follower->opts.max_code)
 		jit_code_copy__take(&process->code, map, &follower->spool, &follower->code_budget);
 
-	if (!map->file.version.exists && !map->size)
+	if (!map->file.version.exists && !map->size && !process->may_jit)
 		process->next_look = follower->ticks + min(process->nr_looks / 4,
 							   (unsigned int)MAX_TICKS_BETWEEN_LOOKS);
 }
@@ -248,7 +255,7 @@ static void follower__retire(struct perf_map_follower *follower, struct followed
 	perf_map_file__exit(&process->map.file);
 
 	/* Keep the pid of one with a map: its last samples can come after its exit. */
-	if (!followed__is_worth_saving(process) && !process->map.saved.parent) {
+	if (!followed__is_worth_saving(process)) {
 		process->refs++;
 		follower__release_pid(follower, process);
 		follower__unwant(process);
@@ -268,7 +275,7 @@ static void follower__tick(struct record_watch_client *client, u64 now)
 		process = list_first_entry(&follower->due, struct followed, due_node);
 		list_del_init(&process->due_node);
 		if (process->is_exiting || follower->ticks >= process->next_look)
-			follower__look(follower, process);
+			follower__look(follower, process, /*is_last=*/false);
 
 		if (followed__site(process)->is_gone)
 			follower__retire(follower, process);
@@ -303,9 +310,16 @@ static void follower__fork(struct perf_map_follower *follower, pid_t pid, pid_t 
 		return;
 
 	child->map.saved.since = time;
+	child->may_jit = parent->may_jit;
 	followed__set_parent(child, parent);
 	/* To tell what the child inherited from what the parent writes later. */
 	follower__schedule(follower, parent);
+}
+
+static bool is_jit_mapping(const struct perf_record_mmap2 *event)
+{
+	return map_kind__classify(event->filename, event->prot, event->flags) == MAP_KIND__JIT ||
+	       map_kind__is_jit_like(event->filename, event->prot, event->flags);
 }
 
 static void follower__event(struct record_watch_client *client, const union perf_event *event,
@@ -320,6 +334,14 @@ static void follower__event(struct record_watch_client *client, const union perf
 		    !(event->header.misc & PERF_RECORD_MISC_FORK_EXEC))
 			follower__fork(follower, event->fork.pid, event->fork.ppid, time);
 		break;
+	case PERF_RECORD_MMAP2:
+		process = is_jit_mapping(&event->mmap2) ?
+			  follower__findnew(follower, event->mmap2.pid) : NULL;
+		if (process) {
+			process->may_jit = true;
+			process->next_look = 0;
+		}
+		break;
 	case PERF_RECORD_COMM:
 		if (follower->opts.samples_unseen)
 			follower__sampled(client, event->comm.pid);
@@ -328,6 +350,8 @@ static void follower__event(struct record_watch_client *client, const union perf
 		if (process && (event->header.misc & PERF_RECORD_MISC_COMM_EXEC)) {
 			if (!process->map.saved.parent)
 				followed__set_parent(process, NULL);
+			process->has_execed = true;
+			process->may_jit = false;
 			process->nr_looks = min(process->nr_looks, 1U);
 			process->next_look = 0;
 		}
@@ -458,12 +482,12 @@ static void follower__look_at_all(struct perf_map_follower *follower)
 		if (process->is_wanted && !process->is_over) {
 			if (process->nr_looks)
 				perf_map_site__refresh(followed__site(process));
-			follower__look(follower, process);
+			follower__look(follower, process, /*is_last=*/true);
 		}
 	}
 }
 
-static void follower__unwant_all(struct perf_map_follower *follower)
+static void follower__end_file(struct perf_map_follower *follower)
 {
 	struct followed *process, *next;
 
@@ -471,6 +495,13 @@ static void follower__unwant_all(struct perf_map_follower *follower)
 	list_for_each_entry(process, &follower->all, node) {
 		process->refs += !process->is_wanted;
 		process->is_wanted = false;
+	}
+
+	/* The next file of --switch-output has none of the forks and execs so far. */
+	list_for_each_entry(process, &follower->all, node) {
+		if (process->has_execed)
+			followed__set_parent(process, NULL);
+		process->map.saved.parent = process->parent ? process->parent->map.saved.pid : 0;
 	}
 	list_for_each_entry_safe(process, next, &follower->all, node)
 		followed__put(process);
@@ -493,7 +524,7 @@ void perf_map_follower__save(struct perf_map_follower *follower, struct perf_ses
 	follower__look_at_all(follower);
 	follower->added_build_id_table = follower__save(follower, machine) &&
 					 !perf_header__has_feat(header, HEADER_BUILD_ID);
-	follower__unwant_all(follower);
+	follower__end_file(follower);
 	record_watch__resume(follower->watch);
 
 	if (follower->added_build_id_table)
@@ -510,16 +541,6 @@ static void follower__delete(struct record_watch_client *client)
 	hashmap__clear(&follower->by_pid);
 	spool__exit(&follower->spool);
 	free(follower);
-}
-
-static size_t pid_hash(long key, void *ctx __maybe_unused)
-{
-	return key;
-}
-
-static bool pid_equal(long a, long b, void *ctx __maybe_unused)
-{
-	return a == b;
 }
 
 struct perf_map_follower *perf_map_follower__new(struct record_watch *watch,
@@ -540,7 +561,7 @@ struct perf_map_follower *perf_map_follower__new(struct record_watch *watch,
 	follower->opts = *opts;
 	follower->code_budget = opts->max_code;
 	follower->spool = SPOOL_INIT;
-	hashmap__init(&follower->by_pid, pid_hash, pid_equal, /*ctx=*/NULL);
+	hashmap__init(&follower->by_pid, long_hash, long_equal, /*ctx=*/NULL);
 	INIT_LIST_HEAD(&follower->all);
 	INIT_LIST_HEAD(&follower->due);
 	record_watch__add(watch, &follower->client);

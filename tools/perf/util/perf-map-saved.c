@@ -174,6 +174,7 @@ void saved_maps__read(struct saved_maps *maps, struct machine *machine)
 	if (!cache_blob__find(id, path)) {
 		pr_debug("This recording's perf maps are not in %s: reading those in /tmp\n",
 			 buildid_dir);
+		maps->is_missing = true;
 		return;
 	}
 

@@ -20,7 +20,7 @@ struct saved_process {
 	pid_t pid;
 	/** @since: When it was forked, or 0. @until: When its pid was used again. */
 	u64 since, until;
-	/** @parent: Whose memory it had inherited before the recording began, or 0. */
+	/** @parent: Whose memory it had inherited before this file began, or 0. */
 	pid_t parent;
 	/** @info: Only start_time and the uids. All 0 if it was never seen alive. */
 	struct proc_info info;
@@ -38,6 +38,8 @@ struct saved_process {
 struct saved_maps {
 	struct saved_process *processes;
 	size_t nr, allocated;
+	/** @is_missing: The recording has an index, but the cache does not. */
+	bool is_missing;
 	/* The index's text, which refusals point into. */
 	char *text;
 };

@@ -77,12 +77,21 @@ static int open_in_root(pid_t pid, const char *path, int flags)
 	return fd;
 }
 
-static bool is_our_tmp(int fd)
+static bool is_same_file(const struct stat *theirs, const char *our_path)
 {
-	struct stat ours, theirs;
+	struct stat ours;
 
-	return !stat(TMP, &ours) && !fstat(fd, &theirs) &&
-	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+	return !stat(our_path, &ours) &&
+	       ours.st_dev == theirs->st_dev && ours.st_ino == theirs->st_ino;
+}
+
+static bool differs_from_ours(pid_t pid, const char *entry, const char *our_path)
+{
+	struct stat theirs;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, entry);
+	return !stat(path, &theirs) && !is_same_file(&theirs, our_path);
 }
 
 bool perf_map_site__refresh(struct perf_map_site *site)
@@ -103,18 +112,34 @@ bool perf_map_site__refresh(struct perf_map_site *site)
 	return true;
 }
 
-/* A process can mount a /tmp of its own at any time. */
+/* A process can change its root, or mount a /tmp of its own, at any time. */
 static void perf_map_site__find_tmp(struct perf_map_site *site)
 {
 	int fd = site->is_gone ? -1 : open_in_root(site->pid, "tmp", O_DIRECTORY);
+	struct stat st;
 
 	if (fd < 0)
 		return;
 
-	if (is_our_tmp(fd))
+	site->has_own_tmp = fstat(fd, &st) || !is_same_file(&st, TMP);
+	if (!site->has_own_tmp)
 		close_fd(&fd);
 	close_fd(&site->own_tmp_fd);
 	site->own_tmp_fd = fd;
+}
+
+/* Could the process have made a link in our /tmp, to a file that it cannot see? */
+static bool perf_map_site__is_confined_with_our_tmp(struct perf_map_site *site)
+{
+	if (site->has_own_tmp)
+		return false;
+	if (!perf_map_site__refresh(site))
+		return site->knows_root ? site->has_own_root : site->strict;
+
+	site->knows_root = true;
+	site->has_own_root = differs_from_ours(site->pid, "root", "/") ||
+			     differs_from_ours(site->pid, "ns/mnt", "/proc/self/ns/mnt");
+	return site->has_own_root;
 }
 
 static bool is_root_or_us(uid_t uid)
@@ -138,30 +163,34 @@ static bool perf_map_site__trusts(struct perf_map_site *site, uid_t uid)
 }
 
 /* Follow one link, and no second one: that could be anybody's. */
-static int perf_map_site__follow(struct perf_map_site *site, int dir, int link)
+static int perf_map_site__follow(struct perf_map_site *site, int dir, int link, bool *is_foreign)
 {
 	char target[PATH_MAX], path[PATH_MAX + sizeof(TMP)];
 	ssize_t len = readlinkat(link, "", target, sizeof(target) - 1);
+	bool confined = *is_foreign || perf_map_site__is_confined_with_our_tmp(site);
 	int pid, prefix = 0;
 
 	if (len <= 0)
 		return -1;
 	target[len] = '\0';
 
-	if (dir == site->own_tmp_fd) {
-		snprintf(path, sizeof(path), "%s%s", target[0] == '/' ? "" : TMP, target);
-		return site->is_gone ? -1 : open_in_root(site->pid, path, O_NOFOLLOW);
+	/* The usual way to show perf the map of a container. */
+	if (!*is_foreign && sscanf(target, "/proc/%d/root/%n", &pid, &prefix) == 1 && prefix &&
+	    (!confined || pid == site->pid)) {
+		*is_foreign = true;
+		return open_in_root(pid, target + prefix, O_NOFOLLOW);
 	}
 
-	/* The usual way to show perf the map of a container. */
-	if (sscanf(target, "/proc/%d/root/%n", &pid, &prefix) == 1 && prefix)
-		return open_in_root(pid, target + prefix, O_NOFOLLOW);
+	if (!confined)
+		return openat(dir, target, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 
-	return openat(dir, target, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	*is_foreign = true;
+	snprintf(path, sizeof(path), "%s%s", target[0] == '/' ? "" : TMP, target);
+	return site->is_gone ? -1 : open_in_root(site->pid, path, O_NOFOLLOW);
 }
 
 static const char *perf_map_site__check(struct perf_map_site *site, const struct stat *st,
-					const struct stat *link)
+					const struct stat *link, bool is_foreign)
 {
 	if (!S_ISREG(st->st_mode))
 		return "it is not a regular file";
@@ -172,10 +201,10 @@ static const char *perf_map_site__check(struct perf_map_site *site, const struct
 			"the process was gone before its user could be checked";
 	if (link && !is_root_or_us(link->st_uid) && st->st_uid != link->st_uid)
 		return "it is a user's link to a file that is not theirs";
-	/* Where hard links are not protected, anybody can make one to a secret. */
-	if (st->st_nlink > 1 && !(st->st_mode & 0004) && is_root_or_us(st->st_uid) &&
-	    !perf_map_site__is_user(site, st->st_uid))
-		return "it is a hard link to a private file";
+	/* A hard link, or a mount in a user's namespace, can put any secret at this path. */
+	if ((st->st_nlink > 1 || is_foreign) && !(st->st_mode & 0004) &&
+	    is_root_or_us(st->st_uid) && !perf_map_site__is_user(site, st->st_uid))
+		return "it is a private file that a hard link or a mount may have put there";
 	if ((u64)st->st_size > PERF_MAP_MAX_SIZE)
 		return "it is larger than 4 GiB";
 	return NULL;
@@ -185,6 +214,7 @@ static int perf_map_site__open_at(struct perf_map_site *site, int dir, const cha
 				  struct stat *st)
 {
 	int path_fd = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	bool is_foreign = dir == site->own_tmp_fd;
 	struct stat link, *via = NULL;
 	const char *refusal;
 	char fd_path[32];
@@ -194,7 +224,7 @@ static int perf_map_site__open_at(struct perf_map_site *site, int dir, const cha
 		return -1;
 
 	if (!fstat(path_fd, &link) && S_ISLNK(link.st_mode)) {
-		int target = perf_map_site__follow(site, dir, path_fd);
+		int target = perf_map_site__follow(site, dir, path_fd, &is_foreign);
 
 		close(path_fd);
 		path_fd = target;
@@ -204,7 +234,7 @@ static int perf_map_site__open_at(struct perf_map_site *site, int dir, const cha
 	if (fstat(path_fd, st))
 		refusal = "it is a link that leads nowhere, or out of the process's root";
 	else
-		refusal = perf_map_site__check(site, st, via);
+		refusal = perf_map_site__check(site, st, via, is_foreign);
 
 	if (!refusal) {
 		snprintf(fd_path, sizeof(fd_path), "/proc/self/fd/%d", path_fd);
@@ -253,10 +283,10 @@ int perf_map_site__open(struct perf_map_site *site, struct stat *st)
 		perf_map_site__find_tmp(site);
 		if (site->own_tmp_fd >= 0)
 			fd = perf_map_site__open_in(site, NULL, site->info.nspid, st);
-		else if (site->info.nspid != site->pid)
+		else if (!site->has_own_tmp && site->info.nspid != site->pid)
 			fd = perf_map_site__open_in(site, TMP, site->info.nspid, st);
 
-		if (site->own_tmp_fd >= 0 && !perf_map_site__can_hold(site->own_tmp_fd))
+		if (!site->keep_tmp || !perf_map_site__can_hold(site->own_tmp_fd))
 			close_fd(&site->own_tmp_fd);
 	}
 

@@ -23,7 +23,10 @@ struct perf_map_site {
 	bool is_pinned;
 	/** @strict: With the process unknown, trust only root and ourselves. */
 	bool strict;
-	/** @own_tmp_fd: A /tmp other than ours, held so that it outlives the process. */
+	/** @has_own_tmp, @has_own_root: They are not ours, as last seen. */
+	bool has_own_tmp, has_own_root, knows_root;
+	/** @keep_tmp: Hold its /tmp open, to outlive it. That keeps it from being unmounted. */
+	bool keep_tmp;
 	int own_tmp_fd;
 	/** @refusal: Why a file that is there was not opened, or NULL. */
 	const char *refusal;

@@ -22,7 +22,7 @@
 #include <linux/zalloc.h>
 
 #include "debug.h"
-#include "hashmap.h"
+#include "hashmap-long.h"
 #include "mutex.h"
 #include "perf-map-file.h"
 #include "perf-map-index.h"
@@ -61,7 +61,8 @@ struct memo {
 	u32 entry;
 	/* The latest earlier entry that gives the address another name. */
 	u32 rival;
-	struct named_entry *named;
+	struct symbol *sym;
+	u64 seen_at;
 };
 
 /* What depends on the file's text, and goes when that is rewritten. */
@@ -353,23 +354,13 @@ static bool perf_map__read_entry(struct perf_map *map, u32 entry, struct named_e
 	return named->sym;
 }
 
-static size_t entry_hash(long key, void *ctx __maybe_unused)
-{
-	return key;
-}
-
-static bool entry_equal(long a, long b, void *ctx __maybe_unused)
-{
-	return a == b;
-}
-
 static struct named_entry *perf_map__name(struct perf_map *map, u32 entry)
 {
 	struct content *content = &map->content;
 	struct named_entry *named;
 
 	if (!content->names) {
-		struct hashmap *names = hashmap__new(entry_hash, entry_equal, /*ctx=*/NULL);
+		struct hashmap *names = hashmap__new(long_hash, long_equal, /*ctx=*/NULL);
 
 		if (IS_ERR(names))
 			return NULL;
@@ -436,10 +427,26 @@ static u32 perf_map__find_rival(struct perf_map *map, u64 addr, u32 entry, const
 	return PERF_MAP_NO_ENTRY;
 }
 
+/* In the first batch from entry @from on that covers @addr, the last entry that does. */
+static u32 perf_map__search_from(const struct perf_map *map, u64 addr, u32 from)
+{
+	const struct perf_map_index *index = &map->content.index;
+	u32 entry = perf_map_index__first(index, addr, from, index->nr);
+	size_t next;
+
+	if (entry == PERF_MAP_NO_ENTRY)
+		return entry;
+
+	next = perf_map__batch_of(map, entry) + 1;
+	return perf_map_index__last(index, addr, entry,
+				    next < map->nr_batches ? map->batch_entries[next] : index->nr);
+}
+
 /* Bring @memo to the last entry before @limit that covers @addr. */
 static void perf_map__search(struct perf_map *map, struct memo *memo, u64 addr, u32 limit)
 {
 	const struct perf_map_index *index = &map->content.index;
+	struct named_entry *named;
 	u32 entry;
 
 	if (!memo->limit || memo->addr != addr || memo->limit > limit)
@@ -449,27 +456,24 @@ static void perf_map__search(struct perf_map *map, struct memo *memo, u64 addr, 
 
 	entry = perf_map_index__last(index, addr, memo->limit, limit);
 
-	/* Many JITs buffer their lines, or write them at exit: take the first that follow. */
-	if (entry == PERF_MAP_NO_ENTRY && !memo->limit) {
-		entry = perf_map_index__first(index, addr, limit, index->nr);
-		if (entry != PERF_MAP_NO_ENTRY) {
-			size_t next = perf_map__batch_of(map, entry) + 1;
-
-			entry = perf_map_index__last(index, addr, entry, next < map->nr_batches ?
-						     map->batch_entries[next] : index->nr);
-		}
-	}
+	/* Many JITs buffer their lines, or write them at exit. */
+	if (entry == PERF_MAP_NO_ENTRY && !memo->limit)
+		entry = perf_map__search_from(map, addr, limit);
 
 	memo->limit = limit;
 	if (entry == PERF_MAP_NO_ENTRY)
 		return;
 
+	named = perf_map__name(map, entry);
+	if (!named) {
+		*memo = (struct memo){};
+		return;
+	}
 	memo->entry = entry;
-	memo->named = perf_map__name(map, entry);
-	if (memo->named)
-		memo->rival = perf_map__find_rival(map, addr, entry, memo->named->sym->name);
-	else
-		memo->limit = 0;
+	memo->sym = named->sym;
+	memo->rival = perf_map__find_rival(map, addr, entry, named->sym->name);
+	memo->seen_at = map->nr_batches ? map->batches[perf_map__batch_of(map, entry)].seen_at :
+					  PERF_MAP_LATEST;
 }
 
 static struct perf_map_hit __perf_map__find(struct perf_map *map, u64 addr, u64 time)
@@ -490,16 +494,16 @@ static struct perf_map_hit __perf_map__find(struct perf_map *map, u64 addr, u64 
 		memo = &content->memos[hash_64(addr, content->memo_bits)];
 
 	perf_map__search(map, memo, addr, perf_map__entries_at(map, time));
-	if (!memo->named)
+	if (!memo->sym)
 		return hit;
 
-	hit.sym = memo->named->sym;
-	if (memo->rival == PERF_MAP_NO_ENTRY)
-		return hit;
-
-	hit.is_guess = !map->nr_batches || memo->entry >= memo->limit;
-	hit.is_changing = !hit.is_guess &&
-			  time <= map->batches[perf_map__batch_of(map, memo->entry)].seen_at;
+	hit.sym = memo->sym;
+	hit.seen_at = memo->seen_at;
+	hit.is_late = memo->entry >= memo->limit;
+	if (memo->rival != PERF_MAP_NO_ENTRY) {
+		hit.is_guess = !map->nr_batches || hit.is_late;
+		hit.is_changing = !hit.is_guess && time <= hit.seen_at;
+	}
 	return hit;
 }
 
@@ -514,6 +518,21 @@ struct perf_map_hit perf_map__find(struct perf_map *map, u64 addr, u64 time)
 		hit = __perf_map__find(map, addr, time);
 	mutex_unlock(&map->lock);
 	return hit;
+}
+
+struct symbol *perf_map__find_next(struct perf_map *map, u64 addr, u64 time)
+{
+	struct named_entry *named = NULL;
+	u32 entry = PERF_MAP_NO_ENTRY;
+
+	mutex_lock(&map->lock);
+	perf_map__update(map);
+	if (map->content.index.nr)
+		entry = perf_map__search_from(map, addr, perf_map__entries_at(map, time));
+	if (entry != PERF_MAP_NO_ENTRY)
+		named = perf_map__name(map, entry);
+	mutex_unlock(&map->lock);
+	return named ? named->sym : NULL;
 }
 
 int perf_map__load(struct perf_map *map)

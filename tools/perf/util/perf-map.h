@@ -28,6 +28,10 @@ struct perf_map_batch {
 struct perf_map_hit {
 	/** @sym: NULL if it has none. It lasts as long as the perf_map. */
 	struct symbol *sym;
+	/** @seen_at: That of its line's batch, or PERF_MAP_LATEST if there are no times. */
+	u64 seen_at;
+	/** @is_late: The line was written after the time that was asked for. */
+	bool is_late;
 	/** @is_guess: The address had several names, and nothing tells which was current. */
 	bool is_guess;
 	/** @is_changing: It had another name before, and the time is that of the change. */
@@ -47,6 +51,8 @@ struct perf_map_file *perf_map__file(struct perf_map *map);
 /* Returns the number of entries, or -1 if there is no file. */
 int perf_map__load(struct perf_map *map);
 struct perf_map_hit perf_map__find(struct perf_map *map, u64 addr, u64 time);
+/* The first name that @addr was given after @time. */
+struct symbol *perf_map__find_next(struct perf_map *map, u64 addr, u64 time);
 
 typedef void (*perf_map_hit_fn)(const struct symbol *sym, u64 offset, void *arg);
 

@@ -4,7 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
+#include <unistd.h>
 #include <api/fs/fs.h>
+#include <linux/time64.h>
 
 /* From the kernel's linux/sched.h. ps shows it as flag 1. */
 #define PF_FORKNOEXEC 0x40
@@ -81,6 +84,20 @@ bool proc_info__read(struct proc_info *info, pid_t pid)
 	free(status);
 	free(stat);
 	return ok;
+}
+
+static s64 clock_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (s64)now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+}
+
+s64 proc_info__start_realtime(const struct proc_info *info)
+{
+	return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
+	       info->start_time * (NSEC_PER_SEC / sysconf(_SC_CLK_TCK));
 }
 
 pid_t proc_info__memory_parent(const struct proc_info *info)

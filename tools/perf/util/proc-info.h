@@ -23,6 +23,9 @@ struct proc_info {
 /* Returns false if there is no such process, or all its threads have exited. */
 bool proc_info__read(struct proc_info *info, pid_t pid);
 
+/* When it began, in nanoseconds of CLOCK_REALTIME. */
+s64 proc_info__start_realtime(const struct proc_info *info);
+
 /* The live parent whose memory the process still has a copy of, or 0. */
 pid_t proc_info__memory_parent(const struct proc_info *info);
 

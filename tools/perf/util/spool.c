@@ -7,9 +7,15 @@
 #include "cache-blob.h"
 #include "debug.h"
 
+/* Other users' processes must not be able to fill the disk. */
+#define MAX_SIZE (4ULL << 30)
+
 int spool__append(struct spool *spool, const void *data, size_t len)
 {
 	ssize_t written;
+
+	if (spool->size + len > MAX_SIZE)
+		return -EFBIG;
 
 	if (spool->fd < 0) {
 		int fd = cache_blob__open_scratch();

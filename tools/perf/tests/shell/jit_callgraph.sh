@@ -90,7 +90,8 @@ test_caller_order() {
 
 : > "$PERF_CONFIG"
 # The stack dump has to reach main(), and perf's own frames are large.
-perf record -q -o "$tmp/perf.data" -e cpu-clock:u -F 500 --call-graph dwarf,32768 -- \
+perf record -q -o "$tmp/perf.data" -e cpu-clock:u -F 500 \
+	--call-graph dwarf,32768 --user-callchains -- \
 	"${PERF_WORKLOAD:-perf}" test -w jit_calls 0.3 > "$tmp/map-name"
 
 for unwinder in libdw-dwarf-unwind libunwind; do

@@ -53,6 +53,11 @@ test_one_name_twice() {
 		expect_no_note
 }
 
+test_not_in_cache() {
+	launch_script -- jit:0:hot ready run:0:hot && remove_maps && rm -rf "$buildid_dir" &&
+		expect_note ".*not in this build-id cache"
+}
+
 test_small_share() {
 	launch_script -- jit:0:hot code:1 ready run:0:hot:400 run:1:rare:2 && expect_no_note
 }
@@ -68,6 +73,7 @@ run_case "A refused map" test_refused
 run_case "Not in the map" test_not_in_map
 run_case "Several names" test_several_names
 run_case "One name twice" test_one_name_twice
+run_case "Saved on another machine" test_not_in_cache
 run_case "A small share" test_small_share
 run_case "An ordinary program" test_ordinary
 finish_cases

@@ -123,6 +123,34 @@ test_written_afterwards() {
 		expect_names hot
 }
 
+# attach_with SETUP STEP...: shell code changes the map before perf attaches.
+attach_with() {
+	rm -f "$go"
+	start_workload "${jitscript[@]}" code:0 ready "await:$go" "${@:2}" && eval "$1" &&
+		attach_and_go "$workload_pid"
+}
+
+# shellcheck disable=SC2016
+test_left_over() {
+	attach_with 'echo "$workload_info 40 stale" > $workload_map
+		     touch -d -1hour $workload_map' \
+		run:0:hot:150 line:0:hot && remove_maps && expect_names hot
+}
+
+# shellcheck disable=SC2016
+test_hole() {
+	attach_with 'truncate -s 50M $workload_map; echo "$workload_info 40 hot" >> $workload_map' \
+		run:0:hot && remove_maps && expect_names hot || return
+	[ -z "$(find "$buildid_dir" -name saved -size +100k)" ] || fail "The hole was copied"
+}
+
+test_open_last_line() {
+	rm -f "$go"
+	start_workload "${jitscript[@]}" jit:0:old ready "spin:$go:0:hot" &&
+		printf '%s 40 hot' "$workload_info" >> "$workload_map" &&
+		record_attached "$workload_pid" 0.1 && remove_maps && expect_names hot
+}
+
 test_copy_and_live() {
 	launch_script -- jit:0:hot code:1 ready run:0:hot run:1:late || return
 	printf '%s 40 other\n%x 40 late\n' "$workload_info" $((0x$workload_info + 64)) \
@@ -203,6 +231,9 @@ run_case "List and purge" test_list_and_purge
 run_case "Equal maps" test_stored_once
 run_case "Written at exit" test_written_at_exit
 run_case "Written afterwards" test_written_afterwards
+run_case "Left by an earlier process" test_left_over
+run_case "A file with a hole" test_hole
+run_case "No final newline" test_open_last_line
 run_case "A copy and a live file" test_copy_and_live
 run_case "Unlinked while it is written" test_unlinked
 run_case "An unwritable cache" test_unwritable_cache

@@ -26,7 +26,7 @@ test_reuse_attached() {
 test_rows_and_chains() {
 	local out name
 
-	test_reuse -g || return
+	test_reuse -g --user-callchains || return
 	out=$(perf script -i "$perf_data" -F comm,ip,sym | awk '
 		/^[^\t]/ { comm = $1 } /^\t/ && $2 ~ /^(first|second|third)$/ && $2 != comm')
 	[ -z "$out" ] || fail "Wrong names in call chains: $out" || return
@@ -55,6 +55,32 @@ test_own_map_first() {
 	launch_script -- jit:0:parent jit:1:common ready \
 		fork own ready jit:0:child run:0:child run:1:common end run:0:parent wait &&
 		remove_maps && expect_names parent child common
+}
+
+test_inherited_then_own() {
+	launch_script -- jit:9:pause jit:0:old ready \
+		fork run:0:old "${pause[@]}" own ready jit:0:new run:0:new end wait &&
+		expect_names old new pause
+}
+
+test_parent_lists_later() {
+	launch_script -- jit:9:pause ready "${pause[@]}" \
+		fork "await:$go" code:1 run:1:unlisted end \
+		"${pause[@]}" jit:1:parent run:1:parent "touch:$go" wait &&
+		expect_names pause parent "unlisted=[unknown]"
+}
+
+test_worker_pid_used_again() {
+	local worker
+
+	launch_script -- jit:0:hot ready fork ready run:0:hot end wait || return
+	worker=$(awk 'END { print $2 }' "$workload_out")
+	echo "$workload_info 40 imposter" > "/tmp/perf-$worker.map" && expect_names hot
+}
+
+test_exec_over_own_map() {
+	launch_script -- jit:0:before ready run:0:before:150 exec code:0 run:0:after:150 \
+		line:0:after && expect_names before after
 }
 
 test_parent_reuses() {
@@ -104,11 +130,15 @@ run_case "Rows and call chains" test_rows_and_chains
 run_case "The map is rewritten" test_rewritten
 run_case "A child inherits code" test_inherited
 run_case "A child's own map comes first" test_own_map_first
+run_case "A child runs inherited code, then its own" test_inherited_then_own
+run_case "The parent lists an address after the fork" test_parent_lists_later
+run_case "A later process has a worker's pid" test_worker_pid_used_again
 run_case "The parent uses the address again" test_parent_reuses
 run_case "Workers share a buffer" test_shared_buffer
 run_case "Attached to a child, private memory" test_attached_child private
 run_case "Attached to a child, shared memory" test_attached_child shared
 run_case "perf top on a child" test_top_child
 run_case "Exec ends the inheritance" test_exec
+run_case "An exec, and a map written at exit" test_exec_over_own_map
 run_case "Memory mapped after the fork" test_new_memory
 finish_cases

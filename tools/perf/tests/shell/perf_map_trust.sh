@@ -108,6 +108,33 @@ test_link_out_of_container() {
 	grep -q "out of the process's root" "$record_log" || fail "No refusal: $(cat "$record_log")"
 }
 
+test_link_out_with_our_tmp() {
+	local hide="mount -t tmpfs none /tmp/hidden && exec \"\$@\"" pid
+
+	rm -rf "$go" "$buildid_dir"
+	mkdir -p /tmp/hidden &&
+		start_workload "${container[@]}" sh -c "$hide" sh "${jitscript[@]}" \
+		jit:0:hot ready "await:$go" run:0:hot:150 || return
+	pid=$(child_of "$workload_job")
+	mv /tmp/perf-1.map /tmp/hidden/map && ln -s /tmp/hidden/map /tmp/perf-1.map &&
+		attach_and_go "$pid" && rm /tmp/perf-1.map && expect_names "hot=[unknown]"
+}
+
+# With a mount namespace, a user can show perf any file as their map.
+test_mounted_secret() {
+	local pid
+
+	rm -rf "$go" "$buildid_dir"
+	start_workload unshare -m "${own_tmp[@]}" "${jitscript[@]}" "uid:$user" jit:0:hot ready \
+		"await:$go" run:0:hot || return
+	pid=$workload_pid
+	{ cat "/proc/$pid/root$workload_map" && echo "1000 10 secret"; } > /mnt/secret &&
+		chmod 600 /mnt/secret &&
+		nsenter -t "$pid" -m mount --bind /mnt/secret "$workload_map" &&
+		attach_and_go "$pid" && expect_names "hot=[unknown]" || return
+	! grep -rq "10 secret" "$buildid_dir" || fail "The secret is in the cache"
+}
+
 # shellcheck disable=SC2016
 test_link_in_container() {
 	in_container 'mv $root/tmp/perf-1.map $root/tmp/real
@@ -136,6 +163,8 @@ run_case "Two containers at once" test_two_at_once
 run_case "Two containers in turn, with one /tmp" test_two_in_turn
 run_case "Two containers at once, with one /tmp" test_two_in_one_file
 run_case "A link out of a container" test_link_out_of_container
+run_case "The same, with the host's /tmp" test_link_out_with_our_tmp
+run_case "A secret mounted over the map" test_mounted_secret
 run_case "A link within a container" test_link_in_container
 run_case "Root's link into a container" test_link_into_container
 

@@ -423,6 +423,10 @@ static int jitmem(int argc, const char **argv)
 		return EXIT_SKIP;
 	}
 
+	/* Tests expect a [heap], which the malloc() of a sanitizer does not make. */
+	if (sbrk(page_size) == (void *)-1)
+		return EXIT_FAILURE;
+
 	for (int func = 0; func < NR_FUNCS; func++)
 		memcpy(jit.image.text[func], count_down, sizeof(count_down));
 	if (jit.kind->elf)
