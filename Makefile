@@ -54,7 +54,7 @@ test-package: ## install the Debian package, test it and remove it
 	@scripts/test package
 fuzz: ## fuzz the parsers for FUZZ_SECONDS (60)
 	@scripts/test fuzz
-bench: ## measure ours beside stock
+bench: ## measure ours beside stock (BENCH_OPTS=ROW for one row)
 	@scripts/bench
 lint: ## checkpatch, shellcheck, ruff, mypy, and the series' own checks
 	@scripts/lint

@@ -15,7 +15,7 @@
 #include "sort.h"
 #include "symbol.h"
 
-#define HINT_BITS 17
+#define HINT_BITS 18
 
 static struct hist_entry **hint_slot(struct hists *hists, const struct symbol *sym)
 {

@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# Huge pages and mounts for tests. vm.nr_hugepages is global, so a test that
-# reserves pages has to be marked (exclusive).
+# Huge pages and mounts for tests. vm.nr_hugepages is global, so tests take
+# turns, by a lock on its file.
 
 hugetlb_saved_pages=
 
@@ -23,6 +23,10 @@ hugetlb_reserve() {
 	local knob=/proc/sys/vm/nr_hugepages pages
 
 	[ -w $knob ] || return 1
+	if [ -z "$hugetlb_saved_pages" ]; then
+		exec {hugetlb_lock}< $knob
+		flock "$hugetlb_lock"
+	fi
 	pages=$(cat $knob)
 	hugetlb_saved_pages=${hugetlb_saved_pages:-$pages}
 	echo $((pages + $1)) > $knob && [ "$(cat $knob)" -ge $((pages + $1)) ]
@@ -32,6 +36,8 @@ hugetlb_release() {
 	if [ -n "$hugetlb_saved_pages" ]; then
 		echo "$hugetlb_saved_pages" > /proc/sys/vm/nr_hugepages
 		hugetlb_saved_pages=
+		flock -u "$hugetlb_lock"
+		exec {hugetlb_lock}<&-
 	fi
 }
 
