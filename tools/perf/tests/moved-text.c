@@ -194,6 +194,7 @@ enum {
 	FILE_DENIED	= 1 << 4,
 	REPLACED	= 1 << 5,
 	TRUNCATED	= 1 << 6,
+	NOT_ELF		= 1 << 7,
 };
 
 /*
@@ -242,6 +243,8 @@ static const struct scan_case {
 	{ "unreadable file", &gnu, FILE_DENIED, GNU_HEAD "2-10 r-xp," GNU_TAIL, "2-10!3 " },
 	{ "replaced file", &gnu, REPLACED, GNU_HEAD "2-10 r-xp," GNU_TAIL, "2-10!4 " },
 	{ "truncated file", &gnu, PROGRAM | TRUNCATED, GNU_HEAD "2-10 r-xp," GNU_TAIL, "2-10!5 " },
+	{ "JIT below a data file", &gnu, NOT_ELF, "2-10 rwxp," GNU_TAIL, "" },
+	{ "JIT below an unreadable file", &gnu, FILE_DENIED, "2-10 rwxp,10-12 r--p @10,", "" },
 };
 
 struct mapping {
@@ -302,6 +305,7 @@ static bool spoil_file(const struct image *image, int flags)
 {
 	return !((flags & FILE_DENIED) && chmod(elf_path, 0)) &&
 	       !((flags & REPLACED) && !replace_file(image)) &&
+	       !((flags & NOT_ELF) && !write_at(elf_path, "data", 4, 0)) &&
 	       !((flags & TRUNCATED) && truncate(elf_path, 3 * page_size));
 }
 

@@ -14,7 +14,7 @@
 #include <linux/kernel.h>
 
 #include "build-id.h"
-#include "symbol.h"
+#include "mapped-elf.h"
 #include "util.h"
 
 #ifndef DF_1_PIE
@@ -201,10 +201,13 @@ int elf_layout__open(const char *path)
 
 void elf_layout__read_build_id(int fd, struct build_id *bid)
 {
-	char fd_path[FD_PATH_SIZE];
-
 	memset(bid, 0, sizeof(*bid));
-	snprintf(fd_path, sizeof(fd_path), "/proc/self/fd/%d", fd);
-	if (filename__read_build_id(fd_path, bid) < 0)
-		bid->size = 0;
+	mapped_elf__read_build_id(fd, bid);
+}
+
+bool elf_layout__has_magic(int fd)
+{
+	char magic[SELFMAG];
+
+	return pread(fd, magic, SELFMAG, 0) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
 }

@@ -40,6 +40,9 @@ int elf_layout__read(struct elf_layout *layout, int fd);
  */
 int elf_layout__open(const char *path);
 
+/* Does the file claim to be ELF, sane or not? */
+bool elf_layout__has_magic(int fd);
+
 struct build_id;
 
 /* Leaves @bid empty if the file has none. */

@@ -8,6 +8,7 @@
  */
 #include "mapped-elf.h"
 
+#include <byteswap.h>
 #include <dirent.h>
 #include <elf.h>
 #include <endian.h>
@@ -18,6 +19,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -26,6 +28,11 @@
 
 #include "build-id.h"
 #include "map-kind.h"
+
+/* <linux/fs.h> clashes with the headers of some C libraries. */
+#ifndef FS_IOC_GETVERSION
+#define FS_IOC_GETVERSION _IOR('v', 1, long)
+#endif
 
 #define PROC_PATH_SIZE	80
 #define MAX_PHDRS	256
@@ -37,7 +44,18 @@
 struct image {
 	int fd;
 	u64 base, size;
+	bool needs_swap;
 };
+
+static u32 image__u32(const struct image *image, u32 value)
+{
+	return image->needs_swap ? bswap_32(value) : value;
+}
+
+static u64 image__u64(const struct image *image, u64 value)
+{
+	return image->needs_swap ? bswap_64(value) : value;
+}
 
 static bool image__read(const struct image *image, u64 offset, void *buf, size_t size)
 {
@@ -50,16 +68,24 @@ static bool image__read_phdr(const struct image *image, bool is_64, u64 table, i
 {
 	Elf32_Phdr narrow;
 
-	if (is_64)
-		return image__read(image, table + idx * sizeof(*phdr), phdr, sizeof(*phdr));
+	if (is_64) {
+		if (!image__read(image, table + idx * sizeof(*phdr), phdr, sizeof(*phdr)))
+			return false;
+
+		phdr->p_type = image__u32(image, phdr->p_type);
+		phdr->p_offset = image__u64(image, phdr->p_offset);
+		phdr->p_filesz = image__u64(image, phdr->p_filesz);
+		phdr->p_align = image__u64(image, phdr->p_align);
+		return true;
+	}
 
 	if (!image__read(image, table + idx * sizeof(narrow), &narrow, sizeof(narrow)))
 		return false;
 
-	phdr->p_type = narrow.p_type;
-	phdr->p_offset = narrow.p_offset;
-	phdr->p_filesz = narrow.p_filesz;
-	phdr->p_align = narrow.p_align;
+	phdr->p_type = image__u32(image, narrow.p_type);
+	phdr->p_offset = image__u32(image, narrow.p_offset);
+	phdr->p_filesz = image__u32(image, narrow.p_filesz);
+	phdr->p_align = image__u32(image, narrow.p_align);
 	return true;
 }
 
@@ -79,6 +105,9 @@ static bool image__search_notes(const struct image *image, const Elf64_Phdr *phd
 		if (!image__read(image, phdr->p_offset + pos, &note, sizeof(note)))
 			return false;
 
+		note.hdr.n_namesz = image__u32(image, note.hdr.n_namesz);
+		note.hdr.n_descsz = image__u32(image, note.hdr.n_descsz);
+		note.hdr.n_type = image__u32(image, note.hdr.n_type);
 		pos = PERF_ALIGN(pos + sizeof(note.hdr) + note.hdr.n_namesz, align);
 		size = min_t(size_t, note.hdr.n_descsz, sizeof(id));
 		if (note.hdr.n_type == NT_GNU_BUILD_ID && note.hdr.n_namesz == sizeof(note.name) &&
@@ -93,7 +122,7 @@ static bool image__search_notes(const struct image *image, const Elf64_Phdr *phd
 	return false;
 }
 
-static bool image__read_build_id(const struct image *image, struct build_id *bid)
+static bool image__read_build_id(struct image *image, struct build_id *bid)
 {
 	const int native = htole16(1) == 1 ? ELFDATA2LSB : ELFDATA2MSB;
 	union {
@@ -105,12 +134,16 @@ static bool image__read_build_id(const struct image *image, struct build_id *bid
 	int nr;
 
 	if (!image__read(image, 0, &ehdr, sizeof(ehdr)) ||
-	    memcmp(ehdr.wide.e_ident, ELFMAG, SELFMAG) || ehdr.wide.e_ident[EI_DATA] != native)
+	    memcmp(ehdr.wide.e_ident, ELFMAG, SELFMAG))
 		return false;
 
 	is_64 = ehdr.wide.e_ident[EI_CLASS] == ELFCLASS64;
-	table = is_64 ? ehdr.wide.e_phoff : ehdr.narrow.e_phoff;
+	image->needs_swap = ehdr.wide.e_ident[EI_DATA] != native;
+	table = is_64 ? image__u64(image, ehdr.wide.e_phoff) :
+			image__u32(image, ehdr.narrow.e_phoff);
 	nr = is_64 ? ehdr.wide.e_phnum : ehdr.narrow.e_phnum;
+	if (image->needs_swap)
+		nr = bswap_16(nr);
 
 	for (int i = 0; i < min(nr, MAX_PHDRS); i++) {
 		Elf64_Phdr phdr;
@@ -121,6 +154,23 @@ static bool image__read_build_id(const struct image *image, struct build_id *bid
 			return true;
 	}
 	return false;
+}
+
+bool mapped_elf__read_build_id(int fd, struct build_id *bid)
+{
+	struct image image = { .fd = fd, };
+	struct stat st;
+
+	if (fstat(fd, &st))
+		return false;
+
+	image.size = st.st_size;
+	return image__read_build_id(&image, bid);
+}
+
+static bool is_same_build_id(const struct build_id *a, const struct build_id *b)
+{
+	return a->size == b->size && !memcmp(a->data, b->data, a->size);
 }
 
 /* Only the last part counts: in an event, a path starts at the process's own root. */
@@ -135,19 +185,34 @@ static bool is_same_name(const char *then, const char *now)
 	return !*now_base || !strcmp(now_base, " (deleted)");
 }
 
-static enum mapped_elf_state link_state(const struct mapped_elf *elf, const char *link)
+static bool read_link(const char *link, char name[PATH_MAX])
+{
+	ssize_t len = readlink(link, name, PATH_MAX - 1);
+
+	name[len < 0 ? 0 : len] = '\0';
+	return len > 0;
+}
+
+static bool link_has_name(const struct mapped_elf *elf, const char *link)
 {
 	char name[PATH_MAX];
-	ssize_t len = readlink(link, name, sizeof(name) - 1);
 
-	if (len < 0)
-		return MAPPED_ELF__UNMAPPED;
+	return read_link(link, name) && is_same_name(elf->name, name);
+}
 
-	name[len] = '\0';
-	if (!is_same_name(elf->name, name))
-		return MAPPED_ELF__UNMAPPED;
+/* @now is from a link in /proc, and so starts at our root. */
+static bool is_recorded_path(const struct mapped_elf *elf, const char *now)
+{
+	char link[PROC_PATH_SIZE], root[PATH_MAX];
 
-	return map_name__is_deleted(name) ? MAPPED_ELF__DELETED : MAPPED_ELF__LINKED;
+	if (map_name__is_deleted(now))
+		return false;
+	if (!strcmp(now, elf->name))
+		return true;
+
+	scnprintf(link, sizeof(link), "/proc/%d/root", elf->pid);
+	return read_link(link, root) && strstarts(now, root) &&
+	       !strcmp(now + strlen(root), elf->name);
 }
 
 static const char *map_files_link(const struct mapped_elf *elf, char link[PROC_PATH_SIZE])
@@ -158,13 +223,16 @@ static const char *map_files_link(const struct mapped_elf *elf, char link[PROC_P
 }
 
 /*
- * Set the range to that of the mapping which holds its start now. @header is
- * where the same file's first bytes are mapped, if anywhere below.
+ * Set the range to that of the file's mapping which holds its start now. Failing
+ * that, as when the text has been moved, to any other mapping of the file. With
+ * @any_name, only the former counts, but the file may have been renamed.
+ * @header is where the same file's first bytes are mapped, if anywhere below.
  */
-static bool mapped_elf__refresh(struct mapped_elf *elf, struct image *header)
+static bool mapped_elf__refresh(struct mapped_elf *elf, bool any_name, struct image *header)
 {
+	u64 start, end, pgoff, ino, header_ino = 0, addr = elf->start;
 	char path[PROC_PATH_SIZE], *line = NULL;
-	u64 start, end, pgoff, ino, header_ino = 0;
+	struct image last_header = {};
 	bool found = false;
 	size_t size = 0;
 	FILE *maps;
@@ -176,45 +244,51 @@ static bool mapped_elf__refresh(struct mapped_elf *elf, struct image *header)
 
 	while (getline(&line, &size, maps) > 0 &&
 	       sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %" SCNx64 " %*s %" SCNu64,
-		      &start, &end, &pgoff, &ino) == 4 && start <= elf->start) {
+		      &start, &end, &pgoff, &ino) == 4) {
+		bool holds_addr = start <= addr && addr < end;
+
+		if (start > addr && (found || any_name))
+			break;
+
 		if (ino && !pgoff) {
 			header_ino = ino;
-			header->base = start;
-			header->size = end - start;
+			last_header.base = start;
+			last_header.size = end - start;
 		}
-		if (end > elf->start) {
-			found = ino && (!elf->ino || ino == elf->ino);
-			if (ino != header_ino)
-				header->size = 0;
-			break;
-		}
+
+		line[strcspn(line, "\n")] = '\0';
+		if (!ino || (elf->ino && ino != elf->ino) ||
+		    !(any_name ? holds_addr : is_same_name(elf->name, line)))
+			continue;
+
+		found = true;
+		elf->start = start;
+		elf->end = end;
+		header->base = last_header.base;
+		header->size = ino == header_ino ? last_header.size : 0;
 	}
 	free(line);
 	fclose(maps);
-
-	if (found) {
-		elf->start = start;
-		elf->end = end;
-	}
 	return found;
 }
 
-enum mapped_elf_state mapped_elf__state(struct mapped_elf *elf)
+static bool is_same_generation(const struct mapped_elf *elf, int fd)
 {
-	char link[PROC_PATH_SIZE];
-	enum mapped_elf_state state = link_state(elf, map_files_link(elf, link));
-	struct image header = {};
+	/* File systems store an int, whatever the request says. */
+	union {
+		long room;
+		u32 value;
+	} generation = {};
 
-	if (state == MAPPED_ELF__UNMAPPED && mapped_elf__refresh(elf, &header))
-		state = link_state(elf, map_files_link(elf, link));
-	return state;
+	return !elf->generation || ioctl(fd, FS_IOC_GETVERSION, &generation) ||
+	       generation.value == elf->generation;
 }
 
 /* -ESTALE if @path leads to another file than the mapped one. */
-static int open_candidate(const struct mapped_elf *elf, const char *path, struct build_id *bid)
+static int open_by_identity(const struct mapped_elf *elf, const char *path, bool any_name,
+			    struct build_id *bid)
 {
-	int handle = open(path, O_PATH | O_CLOEXEC);
-	struct image image = { .fd = -ESTALE, };
+	int fd = -ESTALE, handle = open(path, O_PATH | O_CLOEXEC);
 	char link[PROC_PATH_SIZE];
 	struct build_id found;
 	struct stat st;
@@ -225,31 +299,77 @@ static int open_candidate(const struct mapped_elf *elf, const char *path, struct
 	/* The handle pins the file, so what is checked is what is opened. */
 	scnprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
 	if (!fstat(handle, &st) && S_ISREG(st.st_mode) && (!elf->ino || st.st_ino == elf->ino) &&
-	    link_state(elf, link) != MAPPED_ELF__UNMAPPED) {
+	    (any_name || link_has_name(elf, link))) {
 		/* O_NONBLOCK is for a file with a lease on it. */
-		image.fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-		if (image.fd < 0)
-			image.fd = -errno;
-		image.size = st.st_size;
+		fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+		if (fd < 0)
+			fd = -errno;
 	}
 	close(handle);
-	if (image.fd < 0)
-		return image.fd;
+	if (fd < 0)
+		return fd;
 
-	if (image__read_build_id(&image, &found) &&
-	    (!build_id__is_defined(bid) ||
-	     (found.size == bid->size && !memcmp(found.data, bid->data, bid->size)))) {
-		*bid = found;
-		return image.fd;
+	if (any_name && !is_same_generation(elf, fd)) {
+		close(fd);
+		return -ESTALE;
 	}
 
-	close(image.fd);
+	if (mapped_elf__read_build_id(fd, &found) &&
+	    (!build_id__is_defined(bid) || is_same_build_id(&found, bid))) {
+		*bid = found;
+		return fd;
+	}
+
+	close(fd);
 	return elf->ino ? -ENOEXEC : -ESTALE;
+}
+
+static int open_candidate(const struct mapped_elf *elf, const char *path, struct build_id *bid)
+{
+	return open_by_identity(elf, path, /*any_name=*/false, bid);
 }
 
 static bool is_settled(int fd)
 {
 	return fd >= 0 || fd == -ENOEXEC;
+}
+
+/* Open the file that is mapped at the range's start, under whatever name it has now. */
+static int open_renamed(struct mapped_elf *elf, struct build_id *bid)
+{
+	char link[PROC_PATH_SIZE], name[PATH_MAX];
+	struct image header;
+	int fd;
+
+	if (!mapped_elf__refresh(elf, /*any_name=*/true, &header))
+		return -ESTALE;
+
+	fd = open_by_identity(elf, map_files_link(elf, link), /*any_name=*/true, bid);
+	if (fd == -EPERM && read_link(link, name))
+		fd = open_by_identity(elf, name, /*any_name=*/true, bid);
+	return fd;
+}
+
+enum mapped_elf_state mapped_elf__state(struct mapped_elf *elf, const struct build_id *bid)
+{
+	char link[PROC_PATH_SIZE], name[PATH_MAX];
+	struct build_id expected = *bid;
+	struct mapped_elf now = *elf;
+	struct image header;
+	int fd;
+
+	if ((read_link(map_files_link(elf, link), name) && is_same_name(elf->name, name)) ||
+	    (mapped_elf__refresh(elf, /*any_name=*/false, &header) &&
+	     read_link(map_files_link(elf, link), name) && is_same_name(elf->name, name)))
+		return is_recorded_path(elf, name) ? MAPPED_ELF__LINKED : MAPPED_ELF__PATHLESS;
+
+	fd = open_renamed(&now, &expected);
+	if (fd < 0)
+		return MAPPED_ELF__UNMAPPED;
+
+	close(fd);
+	*elf = now;
+	return MAPPED_ELF__PATHLESS;
 }
 
 static int open_from_descriptors(const struct mapped_elf *elf, struct build_id *bid)
@@ -266,7 +386,7 @@ static int open_from_descriptors(const struct mapped_elf *elf, struct build_id *
 
 	for (int i = 0; i < MAX_FDS && !is_settled(fd) && (entry = readdir(dir)); i++) {
 		scnprintf(link, sizeof(link), "/proc/%d/fd/%s", elf->pid, entry->d_name);
-		if (link_state(elf, link) != MAPPED_ELF__UNMAPPED)
+		if (link_has_name(elf, link))
 			fd = open_candidate(elf, link, bid);
 	}
 	closedir(dir);
@@ -285,7 +405,8 @@ static void read_build_id_from_memory(struct mapped_elf *elf, struct build_id *b
 	if (header.fd < 0)
 		return;
 
-	if (mapped_elf__refresh(elf, &header) && image__read_build_id(&header, &found))
+	if (mapped_elf__refresh(elf, /*any_name=*/false, &header) &&
+	    image__read_build_id(&header, &found))
 		*bid = found;
 	close(header.fd);
 }
@@ -294,6 +415,7 @@ int mapped_elf__open(const struct mapped_elf *elf, struct build_id *bid)
 {
 	struct mapped_elf now = *elf;
 	char link[PROC_PATH_SIZE];
+	struct image header;
 	int fd, err;
 
 	/* A name alone does not tell a file from the next one of that name. */
@@ -302,17 +424,24 @@ int mapped_elf__open(const struct mapped_elf *elf, struct build_id *bid)
 
 	/* This reaches any file, but only with CAP_CHECKPOINT_RESTORE. */
 	err = open_candidate(elf, map_files_link(elf, link), bid);
-	if (err == -ENOENT && mapped_elf__state(&now) != MAPPED_ELF__UNMAPPED)
+	if ((err == -ENOENT || err == -ESTALE) && !elf->no_search &&
+	    mapped_elf__refresh(&now, /*any_name=*/false, &header))
 		err = open_candidate(elf, map_files_link(&now, link), bid);
 	if (is_settled(err))
 		return err;
 
 	scnprintf(link, sizeof(link), "/proc/%d/exe", elf->pid);
 	fd = open_candidate(elf, link, bid);
+	if (elf->no_search)
+		return is_settled(fd) ? fd : err;
+
 	if (!is_settled(fd))
 		fd = open_from_descriptors(elf, bid);
-	if (!is_settled(fd) && !map_name__is_deleted(elf->name))
+	if (!is_settled(fd) && !map_name__is_deleted(elf->name)) {
 		fd = open_candidate(elf, elf->name, bid);
+		if (!is_settled(fd))
+			fd = open_renamed(&now, bid);
+	}
 	if (is_settled(fd))
 		return fd;
 

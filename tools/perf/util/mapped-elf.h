@@ -2,6 +2,7 @@
 #ifndef __PERF_MAPPED_ELF_H
 #define __PERF_MAPPED_ELF_H
 
+#include <stdbool.h>
 #include <sys/types.h>
 #include <linux/types.h>
 
@@ -15,17 +16,26 @@ struct mapped_elf {
 	const char *name;
 	/** @ino: 0 if the event has a build id in its place. */
 	u64 ino;
+	/** @generation: Tells files that had one inode number apart. 0 if unknown. */
+	u32 generation;
+	/** @no_search: Try nothing that takes longer as the process grows. */
+	bool no_search;
 };
 
 enum mapped_elf_state {
 	MAPPED_ELF__LINKED,
-	MAPPED_ELF__DELETED,
+	/* Deleted or renamed: its recorded path no longer leads to it. */
+	MAPPED_ELF__PATHLESS,
 	/* Also when we may not look. */
 	MAPPED_ELF__UNMAPPED,
 };
 
-/* Touches no file system but /proc. Updates the range if the mapping has been split. */
-enum mapped_elf_state mapped_elf__state(struct mapped_elf *elf);
+/*
+ * Looks only at /proc, unless the file seems to have been renamed. If the range
+ * is no longer a mapping of the file, it is set to one that is. @bid is the
+ * event's build id, if it had one.
+ */
+enum mapped_elf_state mapped_elf__state(struct mapped_elf *elf, const struct build_id *bid);
 
 /*
  * Open the mapped file, or return -errno; -ENOEXEC if it is no ELF file with a
@@ -33,5 +43,8 @@ enum mapped_elf_state mapped_elf__state(struct mapped_elf *elf);
  * filled in, which can succeed even though the file cannot be opened.
  */
 int mapped_elf__open(const struct mapped_elf *elf, struct build_id *bid);
+
+/* Unlike filename__read_build_id(), this is safe if the file shrinks meanwhile. */
+bool mapped_elf__read_build_id(int fd, struct build_id *bid);
 
 #endif /* __PERF_MAPPED_ELF_H */

@@ -40,9 +40,11 @@
 
 struct scanned_mapping {
 	u64 start, end, pgoff, ino;
-	u32 maj, min, prot;
+	u32 maj, min, prot, flags;
 	/* NULL unless it is a private mapping of a file, as a loader makes them. */
 	char *name;
+	/* The name of any other mapping, if it has one. */
+	char *other_name;
 	bool is_overlay;
 	/* Its file has been looked at. */
 	bool done;
@@ -120,12 +122,13 @@ void moved_text_scan__add(struct moved_text_scan *scan, u64 start, u64 end, u64 
 
 	m = &scan->mappings[scan->nr++];
 	*m = (struct scanned_mapping) {
-		.start = start, .end = end, .pgoff = pgoff, .prot = prot,
+		.start = start, .end = end, .pgoff = pgoff, .prot = prot, .flags = flags,
 		.maj = maj, .min = min, .ino = ino,
 		.name = is_file ? strdup(name) : NULL,
+		.other_name = !is_file && name[0] ? strdup(name) : NULL,
 		.is_overlay = is_overlay,
 	};
-	if (is_file && !m->name)
+	if (name[0] && !m->name && !m->other_name)
 		scan->incomplete = true;
 	else if (is_file && (prot & PROT_WRITE) && !map_name__is_deleted(name))
 		moved_text_scan__clear_loaded(scan);
@@ -167,8 +170,10 @@ void moved_text_scan__read(struct moved_text_scan *scan, const char *root_dir, p
 
 void moved_text_scan__exit(struct moved_text_scan *scan)
 {
-	for (size_t i = 0; i < scan->nr; i++)
+	for (size_t i = 0; i < scan->nr; i++) {
 		free(scan->mappings[i].name);
+		free(scan->mappings[i].other_name);
+	}
 	free(scan->mappings);
 	memset(scan, 0, sizeof(*scan));
 }
@@ -295,15 +300,24 @@ static void piece__init(struct perf_record_mmap2 *piece, pid_t pid, u64 start, u
 	piece->flags = MAP_PRIVATE;
 }
 
-static int finder__refuse(const struct finder *f, const char *name, u64 start, u64 end,
+/* The record repeats the overlay's own, so that nothing but the reason is new. */
+static int finder__refuse(const struct finder *f, const char *name,
+			  const struct scanned_mapping *overlay, u64 start, u64 end,
 			  enum moved_text_refusal refusal)
 {
 	struct perf_record_mmap2 piece;
 
 	pr_debug("Moved text: %" PRIx64 "-%" PRIx64 " in process %d gets no names from %s: %s\n",
 		 start, end, f->pid, name, moved_text_refusal__str(refusal));
-	piece__init(&piece, f->pid, start, end, "//anon");
-	piece.flags |= moved_text_refusal__to_flags(refusal);
+	piece__init(&piece, f->pid, start, end, overlay->name ?: overlay->other_name ?: "//anon");
+	if (overlay->ino) {
+		piece.pgoff = overlay->pgoff + (start - overlay->start);
+		piece.maj = overlay->maj;
+		piece.min = overlay->min;
+		piece.ino = overlay->ino;
+	}
+	piece.prot = overlay->prot;
+	piece.flags = overlay->flags | moved_text_refusal__to_flags(refusal);
 	return f->fn(&piece, f->data);
 }
 
@@ -344,7 +358,7 @@ static int finder__judge(const struct finder *f, const struct object *obj,
 	if (bytes == BYTES_DENIED && obj->is_certain)
 		return finder__accept(f, obj, seg, start, end, "by address, memory is unreadable");
 	if (bytes == BYTES_DIFFER && obj->is_certain)
-		return finder__refuse(f, obj->name, start, end, MOVED_TEXT__DIFFERS);
+		return finder__refuse(f, obj->name, overlay, start, end, MOVED_TEXT__DIFFERS);
 
 	pr_debug("Moved text: no evidence that %" PRIx64 "-%" PRIx64 " in process %d is from %s\n",
 		 start, end, f->pid, obj->name);
@@ -533,6 +547,21 @@ static int finder__search_biases(const struct finder *f, struct object *obj,
 	return err;
 }
 
+/* Could @m be of a library? @fd is its file, if that could be opened. */
+static bool finder__may_be_library(const struct finder *f, const struct scanned_mapping *m, int fd)
+{
+	const struct scanned_mapping *end = f->scan->mappings + f->scan->nr;
+
+	if (fd >= 0)
+		return elf_layout__has_magic(fd);
+
+	for (const struct scanned_mapping *next = m; next < end && same_file(next, m); next++) {
+		if (next->prot & PROT_WRITE)
+			return true;
+	}
+	return false;
+}
+
 static int finder__search_library(const struct finder *f, struct scanned_mapping *m)
 {
 	struct object obj = { .name = m->name, .ino = m->ino, .maj = m->maj, .min = m->min };
@@ -548,9 +577,9 @@ static int finder__search_library(const struct finder *f, struct scanned_mapping
 	if (!err) {
 		err = finder__search_biases(f, &obj, m);
 	} else if (before && before->is_overlay && !same_file(before, m) &&
-		   before->end == m->start && m->pgoff) {
+		   before->end == m->start && m->pgoff && finder__may_be_library(f, m, obj.fd)) {
 		/* The overlay is where the earlier part of the file would be. */
-		err = finder__refuse(f, m->name, before->start, before->end,
+		err = finder__refuse(f, m->name, before, before->start, before->end,
 				     moved_text_refusal__from_errno(err));
 	} else {
 		err = 0;

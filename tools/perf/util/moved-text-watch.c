@@ -179,10 +179,10 @@ static int process__found(const struct perf_record_mmap2 *piece, void *data)
 		memcpy(&event, piece, piece->header.size);
 		event.mmap2.start = start;
 		event.mmap2.len = end - start;
-		if (!refusal) {
+		if (!refusal || piece->ino)
 			event.mmap2.pgoff += start - piece->start;
+		if (!refusal)
 			process->scans_in_vain = 0;
-		}
 		/* If the copy is finished later, that record has to win. */
 		moved_text_watch__emit(process->watch, &event, suspect->time + (refusal ? 1 : 2));
 	}

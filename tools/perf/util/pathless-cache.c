@@ -16,11 +16,14 @@
 
 #include "build-id.h"
 #include "cache-blob.h"
+#include "debug.h"
 #include "symbol.h"
 
 #define CHUNK_SIZE	(128 * 1024)
-/* A memfd of any size costs its owner nothing. */
-#define MAX_FILE_SIZE	(4ULL << 30)
+/* For one run of perf. The files may be another user's, and the cache root's. */
+#define BUDGET_GIB	2
+
+static u64 budget = (u64)BUDGET_GIB << 30;
 
 static void format_build_id(const struct build_id *bid, char hex[SBUILD_ID_SIZE])
 {
@@ -46,8 +49,11 @@ static int copy_sparse(int from, int to)
 
 	if (fstat(from, &st))
 		return -errno;
-	if ((u64)st.st_size > MAX_FILE_SIZE)
+	if ((u64)st.st_size > budget) {
+		pr_warning_once("Not saving ELF files with no path beyond %d GiB in all.\n",
+				BUDGET_GIB);
 		return -EFBIG;
+	}
 	if (!cache_blob__has_room(to, st.st_size))
 		return -ENOSPC;
 
@@ -59,10 +65,14 @@ static int copy_sparse(int from, int to)
 		ssize_t size = min_t(off_t, CHUNK_SIZE, st.st_size - pos);
 
 		errno = 0;
-		if (pread(from, chunk, size, pos) != size)
+		if (pread(from, chunk, size, pos) != size) {
 			err = -(errno ?: ESTALE);
-		else if (memchr_inv(chunk, 0, size) && pwrite(to, chunk, size, pos) != size)
-			err = -(errno ?: ENOSPC);
+		} else if (memchr_inv(chunk, 0, size)) {
+			/* Whole chunks count, which limits the number of files too. */
+			budget -= CHUNK_SIZE;
+			if (pwrite(to, chunk, size, pos) != size)
+				err = -(errno ?: ENOSPC);
+		}
 	}
 	free(chunk);
 

@@ -2,16 +2,17 @@
 /*
  * Keep the ELF files of a recording that have no path by the time it ends.
  *
- * A memfd or a deleted file says so in its mmap event. A file that is deleted
- * or replaced later sends no event, so sampled processes are polled. Holding
- * every mapped file open would miss nothing, but would keep file systems from
- * being unmounted.
+ * A memfd or a deleted file says so in its mmap event. A file that is deleted,
+ * renamed or replaced later sends no event, so sampled processes are polled.
+ * Holding every mapped file open would miss nothing, but would keep file systems
+ * from being unmounted.
  */
 #include "record-pathless.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <linux/err.h>
@@ -35,10 +36,13 @@
 /* Polls grow rarer as there are more files, which keeps their cost even. */
 #define FILES_PER_TICK	10
 #define MAX_OPEN_FILES	32
+/* A JIT can have a memfd for each function, and each search reads all its mappings. */
+#define MAX_MISSES	16
 
 struct file {
 	/* What the mmap event had: an inode number, or else a build id. */
 	u64 ino;
+	u32 generation;
 	struct build_id bid;
 	/* Open while it waits to be saved. Else -errno; -EALREADY if there is nothing to do. */
 	int fd;
@@ -61,6 +65,7 @@ struct process {
 	int nr_mappings;
 	/* A JIT maps its memfd over and over. */
 	u64 last_not_elf;
+	int nr_misses;
 	bool sampled;
 };
 
@@ -109,6 +114,7 @@ static struct mapped_elf mapping__elf(const struct mapping *mapping, pid_t pid)
 		.end = mapping->end,
 		.name = mapping->file->name,
 		.ino = mapping->file->ino,
+		.generation = mapping->file->generation,
 	};
 }
 
@@ -211,6 +217,20 @@ static void process__clear(struct record_pathless *rp, struct process *process)
 	while (process->nr_mappings)
 		process__remove(rp, process, process->nr_mappings - 1);
 	zfree(&process->mappings);
+	process->nr_misses = 0;
+}
+
+/* A new file with the inode number and address of an old one is not that one, renamed. */
+static void process__remove_reused(struct record_pathless *rp, struct process *process,
+				   const struct mapping *new)
+{
+	for (int i = process->nr_mappings - 1; new->file->ino && i >= 0; i--) {
+		const struct mapping *old = &process->mappings[i];
+
+		if (old->start < new->end && new->start < old->end && !old->file->pathless &&
+		    old->file != new->file && old->file->ino == new->file->ino)
+			process__remove(rp, process, i);
+	}
 }
 
 static void process__delete(struct record_pathless *rp, pid_t pid)
@@ -241,7 +261,7 @@ static int process__poll(struct record_pathless *rp, struct process *process, pi
 
 		nr_polled++;
 		elf = mapping__elf(mapping, pid);
-		state = mapped_elf__state(&elf);
+		state = mapped_elf__state(&elf, &file->bid);
 		if (state == MAPPED_ELF__UNMAPPED) {
 			process__remove(rp, process, i);
 			continue;
@@ -250,7 +270,7 @@ static int process__poll(struct record_pathless *rp, struct process *process, pi
 		mapping->start = elf.start;
 		mapping->end = elf.end;
 		file->last_poll = rp->nr_polls;
-		if (state == MAPPED_ELF__DELETED) {
+		if (state == MAPPED_ELF__PATHLESS) {
 			file__take(rp, file, &elf);
 			file->for_table = file->ino && build_id__is_defined(&file->bid);
 		}
@@ -323,6 +343,7 @@ static struct file *file__findnew(struct record_pathless *rp, const struct perf_
 
 	memcpy(file->name, event->filename, strlen(event->filename));
 	file->ino = ino;
+	file->generation = ino ? event->ino_generation : 0;
 	file->bid = bid;
 	file->fd = -EALREADY;
 	file->nr_mappings = 1;
@@ -365,6 +386,10 @@ static void on_mmap(struct record_pathless *rp, const struct perf_record_mmap2 *
 	    map_kind__classify(event->filename, event->prot, event->flags) != MAP_KIND__FILE)
 		return;
 
+	/* A loader maps privately. */
+	if ((event->flags & MAP_SHARED) && !has_build_id)
+		return;
+
 	process = process__findnew(rp, event->pid);
 	if (!process || (deleted && !has_build_id && event->ino == process->last_not_elf))
 		return;
@@ -373,14 +398,19 @@ static void on_mmap(struct record_pathless *rp, const struct perf_record_mmap2 *
 	if (!file)
 		return;
 	mapping.file = file;
+	process__remove_reused(rp, process, &mapping);
 
 	if (deleted || (!has_build_id && !file->for_table && table_has_name(rp, file->name))) {
 		struct mapped_elf elf = mapping__elf(&mapping, event->pid);
 
+		elf.no_search = deleted && !has_build_id && process->nr_misses >= MAX_MISSES;
 		file__take(rp, file, &elf);
 		if (!build_id__is_defined(&file->bid)) {
-			pr_debug("No ELF file with a build id to be had for %s\n", file->name);
 			process->last_not_elf = file->ino;
+			if (!elf.no_search) {
+				pr_debug("Searched in vain for a build id of %s\n", file->name);
+				process->nr_misses++;
+			}
 			file__put(rp, file);
 			return;
 		}

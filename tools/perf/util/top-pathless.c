@@ -7,6 +7,7 @@
 
 #include "build-id.h"
 #include "dso.h"
+#include "event.h"
 #include "machine.h"
 #include "map-kind.h"
 #include "map.h"
@@ -37,24 +38,40 @@ static void take_file(struct map *map, pid_t pid)
 		dso__set_build_id(dso, &bid);
 }
 
+static void visit(struct thread *thread, u64 addr)
+{
+	struct map *map = maps__find(thread__maps(thread), addr);
+
+	if (map && !dso__hit(map__dso(map))) {
+		dso__set_hit(map__dso(map));
+		if (map_name__is_deleted(dso__long_name(map__dso(map))))
+			take_file(map, thread__pid(thread));
+	}
+	map__put(map);
+}
+
 void top_pathless__sample(struct machine *machine, const struct perf_sample *sample)
 {
+	const struct ip_callchain *chain = sample->callchain;
+	bool in_user = sample->cpumode == PERF_RECORD_MISC_USER;
 	struct thread *thread;
-	struct map *map;
 
-	if (sample->cpumode != PERF_RECORD_MISC_USER)
+	if (!in_user && !(chain && sample->cpumode == PERF_RECORD_MISC_KERNEL))
 		return;
 
 	thread = machine__findnew_thread(machine, sample->pid, sample->tid);
 	if (!thread)
 		return;
 
-	map = maps__find(thread__maps(thread), sample->ip);
-	if (map && !dso__hit(map__dso(map))) {
-		dso__set_hit(map__dso(map));
-		if (map_name__is_deleted(dso__long_name(map__dso(map))))
-			take_file(map, sample->pid);
+	if (in_user)
+		visit(thread, sample->ip);
+
+	/* Symbols are loaded once, and a caller may be the first to need them. */
+	for (u64 i = 0; chain && i < chain->nr; i++) {
+		if (chain->ips[i] >= PERF_CONTEXT_MAX)
+			in_user = chain->ips[i] == PERF_CONTEXT_USER;
+		else if (in_user)
+			visit(thread, chain->ips[i]);
 	}
-	map__put(map);
 	thread__put(thread);
 }

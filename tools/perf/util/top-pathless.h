@@ -6,8 +6,9 @@ struct machine;
 struct perf_sample;
 
 /*
- * If @sample is the first in an ELF file that has no path, take the file from
- * the process into the build-id cache. Call before the sample is resolved.
+ * If @sample or its call chain is the first in an ELF file that has no path, take
+ * the file from the process into the build-id cache. Call before the sample is
+ * resolved.
  */
 void top_pathless__sample(struct machine *machine, const struct perf_sample *sample);
 

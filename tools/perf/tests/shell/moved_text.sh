@@ -326,6 +326,29 @@ test_replaced() {
 	end_process
 }
 
+# No mapping of the file is left at the address of its text.
+test_deleted_library() {
+	local when name
+
+	if [ "$(id -u)" != 0 ] || [ ! -e "$tmp/lib.so" ]; then
+		skip "Deleted library" "needs root and a C compiler"
+		return
+	fi
+	for when in before while; do
+		name="library deleted $when recording"
+		rm -rf "$tmp/cache"
+		cp "$tmp/lib.so" "$tmp/gone.so"
+		start "${workload[@]}" "lib=$tmp/gone.so" stop=after ||
+			{ fail "$name" "the program did not start"; continue; }
+		[ $when = while ] || rm "$tmp/gone.so"
+		# shellcheck disable=SC2016
+		perf "${record[@]}" -o "$data" -p "$pid" -- bash -c \
+			'rm -f "$1"; kill -CONT "$0" && wait_for_stop "$0"' "$pid" "$tmp/gone.so"
+		end_process
+		check "$name" names movetext_lib_hot
+	done
+}
+
 test_container() {
 	if ! have_private_mounts || [ ! -e "$tmp/lib.so" ]; then
 		skip Container "needs mount namespaces and a C compiler"
@@ -386,7 +409,8 @@ test_tools() {
 	for options in --build-ids --buildid-all --mmap2-buildids --mmap2-buildid-all \
 		       --jit --aslr; do
 		has " $options\>" inject -h || continue
-		perf inject "$options" -i "$data" -o "$tmp/injected"
+		check "$way inject $options does not warn" \
+			lacks "loses the names" inject "$options" -i "$data" -o "$tmp/injected"
 		data=$tmp/injected check "$way inject $options" names movetext_hot
 	done
 
@@ -471,6 +495,7 @@ test_linkers
 test_library
 test_jit
 test_replaced
+test_deleted_library
 test_container
 test_unprivileged
 test_tools attached

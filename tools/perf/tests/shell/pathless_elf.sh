@@ -116,7 +116,8 @@ launch() {
 
 # The command that perf record runs tells that recording has begun, and lasts as long.
 attach() {
-	start "${record[@]}" -p "$(cat pids)" -- sh -c ': > attached; exec cat' 2> stderr
+	start "${record[@]}" "$@" -p "$(cat pids)" -- sh -c ': > attached; exec cat' 2> stderr
+	recorder=$!
 	wait_for test -e attached
 	let_it_run
 }
@@ -126,8 +127,8 @@ finish() {
 	wait
 }
 
-holds_deleted_prog() {
-	find "/proc/$recorder/fd" -lname '*/prog (deleted)' 2> /dev/null | grep -q .
+holds() {
+	find "/proc/$recorder/fd" -lname "$1" 2> /dev/null | grep -q .
 }
 
 # count SYMBOL [FILE]
@@ -203,11 +204,11 @@ test_no_cache() {
 }
 
 test_deleted_attached() {
-	begin "A deleted program, attached"
+	begin "A deleted program, attached $*"
 	start ./prog "${spin[@]}"
 	wait_for is_spinning
 	rm prog
-	attach
+	attach "$@"
 	finish
 	expect_named
 }
@@ -253,7 +254,7 @@ test_upgrade() {
 	launch "$@" -- sh -c "exec 4<&0; ./prog ${spin[*]} <&4 &
 		cat upgraded; ./prog ${spin[*]}; wait"
 	mv next prog
-	wait_for holds_deleted_prog
+	wait_for holds '*/prog (deleted)'
 	: > upgraded
 	wait_for is_spinning 2
 	let_it_run
@@ -265,6 +266,46 @@ test_upgrade() {
 	grep -q "^ *$new .* upgraded_loop$" samples || fail "the new version has no names"
 	! grep -q -e "^ *$old .* upgraded_loop$" -e "^ *$new .* pathless_loop$" samples ||
 		fail "one version has the other's names"
+}
+
+# test_renamed FROM TO OPTION...
+test_renamed() {
+	begin "An upgrade renames $1 ${*:3}"
+	"${as_user[@]}" mkdir dir
+	mv prog dir
+	start dir/prog "${spin[@]}"
+	wait_for is_spinning
+	attach "${@:3}"
+	mv "$1" "$2"
+	mkdir -p dir
+	make_upgrade dir/prog
+	wait_for holds "$HOME/$2*"
+	finish
+	expect_named
+}
+
+test_budget() {
+	begin "A file that is too large is not saved"
+	truncate -s 3G prog
+	start ./prog "${spin[@]}"
+	wait_for is_spinning
+	rm prog
+	attach
+	finish
+	! is_cached || fail "it is"
+	grep -q "GiB in all" stderr || fail "no word of the limit"
+}
+
+test_many_memfds() {
+	local searches
+
+	begin "A JIT's memfds are not all searched for"
+	start ./prog test -w pathless jit 200
+	wait_for is_spinning
+	attach -v
+	finish
+	searches=$(grep -c "^Searched in vain" stderr || true)
+	[ "$searches" = 16 ] || fail "$searches searches"
 }
 
 test_top() {
@@ -291,6 +332,12 @@ test_other_files
 test_no_cache -N
 test_no_cache -B
 test_deleted_attached
+test_deleted_attached --overwrite
+test_deleted_attached --tail-synthesize
+test_renamed dir/prog dir/old --no-buildid-mmap
+test_renamed dir/prog dir/old --buildid-mmap
+test_renamed dir old --no-buildid-mmap
+test_budget
 test_library close
 test_top
 
@@ -299,6 +346,8 @@ if "${as_user[@]}" "$perf" stat -e cpu-clock:u true 2> /dev/null; then
 	echo "Without privileges:"
 	test_memfd
 	test_deleted_attached
+	test_renamed dir/prog dir/old --no-buildid-mmap
+	test_many_memfds
 	test_library open
 	test_library close
 else

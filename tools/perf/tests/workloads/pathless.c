@@ -6,6 +6,7 @@
  *   pathless map open|close FILE     spin in a second mapping of FILE, which is a
  *                                    copy of this program, as in a library; keep
  *                                    its descriptor or not
+ *   pathless jit COUNT               map COUNT memfds of no ELF file, then spin
  *   pathless spin                    spin in this program
  *
  * It prints its pid as it starts to spin, and spins until its input ends.
@@ -14,6 +15,7 @@
 #include <link.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -100,6 +102,21 @@ static int spin_in_mapping(int fd, off_t size, bool keep_open)
 	return spin((void *)(image + offset));
 }
 
+static int spin_among_memfds(int count)
+{
+	for (int i = 0; i < count; i++) {
+		int fd = memfd_create("jit", 0);
+
+		if (fd < 0 || mmap(NULL, 1, PROT_READ | PROT_EXEC, i % 2 ? MAP_SHARED : MAP_PRIVATE,
+				   fd, 0) == MAP_FAILED) {
+			perror("memfd");
+			return 1;
+		}
+		close(fd);
+	}
+	return spin(pathless_loop);
+}
+
 static int pathless(int argc, const char **argv)
 {
 	struct stat st;
@@ -108,8 +125,12 @@ static int pathless(int argc, const char **argv)
 	if (argc == 1 && !strcmp(argv[0], "spin"))
 		return spin(pathless_loop);
 
+	if (argc == 2 && !strcmp(argv[0], "jit"))
+		return spin_among_memfds(atoi(argv[1]));
+
 	if (argc < 3 || (strcmp(argv[0], "memfd") && strcmp(argv[0], "map"))) {
-		fputs("Arguments: spin | map open|close FILE | memfd NAME FILE ARG...\n", stderr);
+		fputs("Arguments: spin | jit COUNT | map open|close FILE | memfd NAME FILE ARG...\n",
+		      stderr);
 		return 1;
 	}
 
