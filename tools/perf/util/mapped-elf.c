@@ -438,9 +438,9 @@ int mapped_elf__open(const struct mapped_elf *elf, struct build_id *bid)
 	if (!is_settled(fd))
 		fd = open_from_descriptors(elf, bid);
 	if (!is_settled(fd) && !map_name__is_deleted(elf->name)) {
-		fd = open_candidate(elf, elf->name, bid);
+		fd = open_renamed(&now, bid);
 		if (!is_settled(fd))
-			fd = open_renamed(&now, bid);
+			fd = open_candidate(elf, elf->name, bid);
 	}
 	if (is_settled(fd))
 		return fd;

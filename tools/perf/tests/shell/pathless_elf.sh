@@ -209,6 +209,9 @@ test_deleted_attached() {
 	wait_for is_spinning
 	rm prog
 	attach "$@"
+	# Some options look at the process only now, so it has to outlive perf.
+	kill "$recorder"
+	wait "$recorder" || true
 	finish
 	expect_named
 }
@@ -273,12 +276,13 @@ test_renamed() {
 	begin "An upgrade renames $1 ${*:3}"
 	"${as_user[@]}" mkdir dir
 	mv prog dir
+	make_upgrade next
 	start dir/prog "${spin[@]}"
 	wait_for is_spinning
 	attach "${@:3}"
 	mv "$1" "$2"
 	mkdir -p dir
-	make_upgrade dir/prog
+	mv next dir/prog
 	wait_for holds "$HOME/$2*"
 	finish
 	expect_named
@@ -308,16 +312,43 @@ test_many_memfds() {
 	[ "$searches" = 16 ] || fail "$searches searches"
 }
 
-test_top() {
-	begin "perf top"
-	start ./prog test -w pathless -- memfd app prog "${spin[@]}"
+# expect_in_top SYMBOL OPTION...
+expect_in_top() {
 	wait_for is_spinning
 	# stdbuf preloads a library, to which a sanitizer would object.
 	ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 stdbuf -oL \
-		"$perf" top --stdio -d 1 -e cpu-clock:u -p "$(cat pids)" < input 3>&- > out 2>&1 &
-	wait_for grep -qs pathless_loop out
-	kill $!
+		"$perf" top --stdio -d 1 -e cpu-clock:u "${@:2}" -p "$(cat pids)" \
+		< input 3>&- > out 2>&1 &
+	wait_for grep -qs "$1" out
+	jobs -p | xargs -r kill 2> /dev/null || true
 	finish
+}
+
+test_top() {
+	begin "perf top"
+	start ./prog test -w pathless -- memfd app prog "${spin[@]}"
+	expect_in_top pathless_loop
+}
+
+test_top_caller() {
+	local cc=(cc -O0 -fno-omit-frame-pointer "-Wl,--build-id" -x c -)
+
+	if ! command -v cc > /dev/null || ! is_privileged; then
+		echo "Skip callers in perf top: they need root and a C compiler"
+		return
+	fi
+
+	begin "perf top, a deleted library that is only a caller"
+	echo 'void deleted_caller(void (*f)(void)) { f(); }' | "${cc[@]}" -shared -fPIC -o lib.so
+	"${cc[@]}" -x none "$PWD/lib.so" -o caller <<-'END'
+	#include <stdio.h>
+	#include <unistd.h>
+	void deleted_caller(void (*f)(void));
+	static void spin(void) { printf("%d\n", getpid()); fflush(stdout); for (;;); }
+	int main(void) { unlink("lib.so"); deleted_caller(spin); }
+	END
+	start ./caller
+	expect_in_top deleted_caller -g
 }
 
 export HOME
@@ -335,11 +366,12 @@ test_deleted_attached
 test_deleted_attached --overwrite
 test_deleted_attached --tail-synthesize
 test_renamed dir/prog dir/old --no-buildid-mmap
-test_renamed dir/prog dir/old --buildid-mmap
+test_renamed dir/prog dir/old
 test_renamed dir old --no-buildid-mmap
 test_budget
 test_library close
 test_top
+test_top_caller
 
 drop_privileges
 if "${as_user[@]}" "$perf" stat -e cpu-clock:u true 2> /dev/null; then

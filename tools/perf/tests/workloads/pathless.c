@@ -129,8 +129,8 @@ static int pathless(int argc, const char **argv)
 		return spin_among_memfds(atoi(argv[1]));
 
 	if (argc < 3 || (strcmp(argv[0], "memfd") && strcmp(argv[0], "map"))) {
-		fputs("Arguments: spin | jit COUNT | map open|close FILE | memfd NAME FILE ARG...\n",
-		      stderr);
+		fputs("Arguments: spin | jit COUNT | map open|close FILE |\n"
+		      "           memfd NAME FILE ARG...\n", stderr);
 		return 1;
 	}
 
