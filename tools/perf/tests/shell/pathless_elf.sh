@@ -116,7 +116,8 @@ launch() {
 
 # The command that perf record runs tells that recording has begun, and lasts as long.
 attach() {
-	start "${record[@]}" -p "$(cat pids)" -- sh -c ': > attached; exec cat' 2> stderr
+	start "${record[@]}" "$@" -p "$(cat pids)" -- sh -c ': > attached; exec cat' 2> stderr
+	recorder=$!
 	wait_for test -e attached
 	let_it_run
 }
@@ -126,8 +127,8 @@ finish() {
 	wait
 }
 
-holds_deleted_prog() {
-	find "/proc/$recorder/fd" -lname '*/prog (deleted)' 2> /dev/null | grep -q .
+holds() {
+	find "/proc/$recorder/fd" -lname "$1" 2> /dev/null | grep -q .
 }
 
 # count SYMBOL [FILE]
@@ -203,11 +204,14 @@ test_no_cache() {
 }
 
 test_deleted_attached() {
-	begin "A deleted program, attached"
+	begin "A deleted program, attached $*"
 	start ./prog "${spin[@]}"
 	wait_for is_spinning
 	rm prog
-	attach
+	attach "$@"
+	# Some options look at the process only now, so it has to outlive perf.
+	kill "$recorder"
+	wait "$recorder" || true
 	finish
 	expect_named
 }
@@ -253,7 +257,7 @@ test_upgrade() {
 	launch "$@" -- sh -c "exec 4<&0; ./prog ${spin[*]} <&4 &
 		cat upgraded; ./prog ${spin[*]}; wait"
 	mv next prog
-	wait_for holds_deleted_prog
+	wait_for holds '*/prog (deleted)'
 	: > upgraded
 	wait_for is_spinning 2
 	let_it_run
@@ -267,16 +271,84 @@ test_upgrade() {
 		fail "one version has the other's names"
 }
 
-test_top() {
-	begin "perf top"
-	start ./prog test -w pathless -- memfd app prog "${spin[@]}"
+# test_renamed FROM TO OPTION...
+test_renamed() {
+	begin "An upgrade renames $1 ${*:3}"
+	"${as_user[@]}" mkdir dir
+	mv prog dir
+	make_upgrade next
+	start dir/prog "${spin[@]}"
+	wait_for is_spinning
+	attach "${@:3}"
+	mv "$1" "$2"
+	mkdir -p dir
+	mv next dir/prog
+	wait_for holds "$HOME/$2*"
+	finish
+	expect_named
+}
+
+test_budget() {
+	begin "A file that is too large is not saved"
+	truncate -s 3G prog
+	start ./prog "${spin[@]}"
+	wait_for is_spinning
+	rm prog
+	attach
+	finish
+	! is_cached || fail "it is"
+	grep -q "GiB in all" stderr || fail "no word of the limit"
+}
+
+test_many_memfds() {
+	local searches
+
+	begin "A JIT's memfds are not all searched for"
+	start ./prog test -w pathless jit 200
+	wait_for is_spinning
+	attach -v
+	finish
+	searches=$(grep -c "^Searched in vain" stderr || true)
+	[ "$searches" = 16 ] || fail "$searches searches"
+}
+
+# expect_in_top SYMBOL OPTION...
+expect_in_top() {
 	wait_for is_spinning
 	# stdbuf preloads a library, to which a sanitizer would object.
 	ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 stdbuf -oL \
-		"$perf" top --stdio -d 1 -e cpu-clock:u -p "$(cat pids)" < input 3>&- > out 2>&1 &
-	wait_for grep -qs pathless_loop out
-	kill $!
+		"$perf" top --stdio -d 1 -e cpu-clock:u "${@:2}" -p "$(cat pids)" \
+		< input 3>&- > out 2>&1 &
+	wait_for grep -qs "$1" out
+	jobs -p | xargs -r kill 2> /dev/null || true
 	finish
+}
+
+test_top() {
+	begin "perf top"
+	start ./prog test -w pathless -- memfd app prog "${spin[@]}"
+	expect_in_top pathless_loop
+}
+
+test_top_caller() {
+	local cc=(cc -O0 -fno-omit-frame-pointer "-Wl,--build-id" -x c -)
+
+	if ! command -v cc > /dev/null || ! is_privileged; then
+		echo "Skip callers in perf top: they need root and a C compiler"
+		return
+	fi
+
+	begin "perf top, a deleted library that is only a caller"
+	echo 'void deleted_caller(void (*f)(void)) { f(); }' | "${cc[@]}" -shared -fPIC -o lib.so
+	"${cc[@]}" -x none "$PWD/lib.so" -o caller <<-'END'
+	#include <stdio.h>
+	#include <unistd.h>
+	void deleted_caller(void (*f)(void));
+	static void spin(void) { printf("%d\n", getpid()); fflush(stdout); for (;;); }
+	int main(void) { unlink("lib.so"); deleted_caller(spin); }
+	END
+	start ./caller
+	expect_in_top deleted_caller -g
 }
 
 export HOME
@@ -291,14 +363,23 @@ test_other_files
 test_no_cache -N
 test_no_cache -B
 test_deleted_attached
+test_deleted_attached --overwrite
+test_deleted_attached --tail-synthesize
+test_renamed dir/prog dir/old --no-buildid-mmap
+test_renamed dir/prog dir/old
+test_renamed dir old --no-buildid-mmap
+test_budget
 test_library close
 test_top
+test_top_caller
 
 drop_privileges
 if "${as_user[@]}" "$perf" stat -e cpu-clock:u true 2> /dev/null; then
 	echo "Without privileges:"
 	test_memfd
 	test_deleted_attached
+	test_renamed dir/prog dir/old --no-buildid-mmap
+	test_many_memfds
 	test_library open
 	test_library close
 else
