@@ -124,8 +124,11 @@ static void run(struct jit *jit, double sec)
 	/* A direct call might go to a clone, with another name. */
 	asm("" : "+r" (entry.fn));
 	fflush(jit->map);
-	while (clock() < sec * CLOCKS_PER_SEC) {
-		for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
+	/* One after the other: in a short cycle, samples can keep missing a path. */
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		clock_t end = clock() + sec * CLOCKS_PER_SEC / ARRAY_SIZE(paths);
+
+		while (clock() < end)
 			entry.fn(paths[i]);
 	}
 }
