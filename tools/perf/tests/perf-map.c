@@ -15,7 +15,7 @@
 #include "tests.h"
 
 /* The reader looks at its file again after 100 ms. */
-#define NEXT_LOOK_US 120000
+#define NEXT_LOOK_US 130000
 
 static char path[32];
 

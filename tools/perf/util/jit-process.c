@@ -30,6 +30,8 @@ struct jit_processes {
 	/* Also those whose pid has passed on: their symbols are still in use. */
 	struct list_head all;
 	struct saved_maps saved;
+	/* Samples come in runs. */
+	struct jit_process *last_found;
 };
 
 static struct jit_processes *machine__jit_processes(struct machine *machine)
@@ -158,7 +160,10 @@ struct jit_process *jit_process__findnew(struct machine *machine, pid_t pid)
 		return NULL;
 
 	mutex_lock(&processes->lock);
-	process = __jit_process__findnew(machine, pid, machine->sample_time, MAX_ANCESTORS);
+	process = processes->last_found;
+	if (!process || process->pid != pid)
+		process = __jit_process__findnew(machine, pid, machine->sample_time, MAX_ANCESTORS);
+	processes->last_found = process;
 	mutex_unlock(&processes->lock);
 	return process;
 }
@@ -297,6 +302,7 @@ void jit_processes__fork(struct machine *machine, const struct perf_record_fork 
 	if (processes) {
 		mutex_lock(&processes->lock);
 		hashmap__delete(&processes->by_pid, (pid_t)event->pid, NULL, NULL);
+		processes->last_found = NULL;
 		if (list.nr)
 			child = jit_process__new(machine, event->pid, time);
 		if (child) {

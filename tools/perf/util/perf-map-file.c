@@ -67,6 +67,7 @@ static void perf_map_file__set_fd(struct perf_map_file *file, int fd)
 	if (file->fd >= 0)
 		close(file->fd);
 	file->fd = fd;
+	file->can_hold = fd >= 0 && perf_map_site__can_hold(fd);
 }
 
 enum perf_map_change perf_map_file__poll(struct perf_map_file *file)
@@ -100,7 +101,7 @@ bool perf_map_file__wake(struct perf_map_file *file)
 	struct stat st;
 
 	if (file->fd < 0) {
-		file->fd = perf_map_file__open(file, &st);
+		perf_map_file__set_fd(file, perf_map_file__open(file, &st));
 		if (file->fd >= 0 && !is_same_file(&file->version, &st))
 			perf_map_file__set_fd(file, -1);
 	}
@@ -109,7 +110,7 @@ bool perf_map_file__wake(struct perf_map_file *file)
 
 void perf_map_file__rest(struct perf_map_file *file)
 {
-	if (file->fd >= 0 && (file->never_hold || !perf_map_site__can_hold(file->fd)))
+	if (file->never_hold || !file->can_hold)
 		perf_map_file__set_fd(file, -1);
 }
 

@@ -33,6 +33,7 @@ struct perf_map_file {
 	char *fixed_path;
 	/** @fd: -1 if there is no file, or too few descriptors to keep one. */
 	int fd;
+	bool can_hold;
 	/** @never_hold: Keep no descriptor, which would keep a file system busy. */
 	bool never_hold;
 	/** @version: As of the last perf_map_file__poll(). */

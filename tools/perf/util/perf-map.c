@@ -12,6 +12,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 #include <linux/bitops.h>
 #include <linux/err.h>
@@ -28,7 +29,6 @@
 #include "perf-map-index.h"
 #include "perf-map-lines.h"
 #include "symbol.h"
-#include "time-utils.h"
 #include "util.h"
 
 #define LOAD_CHUNK	(64 * 1024)
@@ -39,7 +39,7 @@
 /* How many earlier lines at an address are asked for another name. */
 #define MAX_RIVALS	8
 #define MIN_MEMO_BITS	10
-#define MAX_MEMO_BITS	17
+#define MAX_MEMO_BITS	16
 
 struct landmark {
 	u32 entry;
@@ -255,6 +255,15 @@ static void perf_map__reload(struct perf_map *map)
 		perf_map__warn(map, err, &bad);
 }
 
+/* It is read for each sample, and need not be exact. */
+static u64 coarse_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	return (u64)now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+}
+
 static void perf_map__update(struct perf_map *map)
 {
 	u64 start, end;
@@ -262,14 +271,14 @@ static void perf_map__update(struct perf_map *map)
 	if (map->next_poll == UINT64_MAX)
 		return;
 
-	start = rdclock();
+	start = coarse_now();
 	if (start < map->next_poll)
 		return;
 
 	perf_map__reload(map);
 
 	/* A large map that keeps changing must not take all the time. */
-	end = rdclock();
+	end = coarse_now();
 	if (map->file.fixed_path)
 		map->next_poll = UINT64_MAX;
 	else
