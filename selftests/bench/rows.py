@@ -70,7 +70,7 @@ def many_samples(bench: Harness, bursts: int) -> Results:
     samples = bench.count_events(saved.data, "SAMPLE")
     if samples < 0.8 * wanted:
         raise BenchError(f"{samples} samples, not {wanted}: see kernel.perf_event_max_sample_rate")
-    runs = compare_readers(bench, saved, live, 3)
+    runs = compare_readers(bench, saved, live, 20)
     stock = runs.pop("stock")
     for source, ours in runs.items():
         work = (f"report, {lines:,} lines, {samples:,} samples, "

@@ -74,7 +74,10 @@ enum perf_map_change perf_map_file__poll(struct perf_map_file *file)
 {
 	enum perf_map_change change;
 	struct stat st;
-	int fd = perf_map_file__open(file, &st);
+	int fd = -1;
+
+	if (!file->skip_lookup || fstat(file->fd, &st) || !st.st_nlink)
+		fd = perf_map_file__open(file, &st);
 
 	/* A process can go on writing to a map that has been unlinked. */
 	if (fd >= 0)

@@ -36,6 +36,8 @@ struct perf_map_file {
 	bool can_hold;
 	/** @never_hold: Keep no descriptor, which would keep a file system busy. */
 	bool never_hold;
+	/** @skip_lookup: Do not look at the path while @fd is still linked. */
+	bool skip_lookup;
 	/** @version: As of the last perf_map_file__poll(). */
 	struct perf_map_version version;
 };

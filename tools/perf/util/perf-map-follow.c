@@ -27,6 +27,8 @@
 
 /* A process with no map is asked less and less often, down to once in this many ticks. */
 #define MAX_TICKS_BETWEEN_LOOKS 25
+/* A map that has changed is likely to change again: hurry for about a second. */
+#define HURRIED_TICKS 500
 
 struct followed {
 	struct list_head node, due_node;
@@ -53,7 +55,7 @@ struct perf_map_follower {
 	struct hashmap by_pid;
 	struct list_head all, due;
 	struct spool spool;
-	u64 ticks, now;
+	u64 ticks, hurried_until, now;
 	bool added_build_id_table;
 };
 
@@ -215,9 +217,14 @@ static void follower__look(struct perf_map_follower *follower, struct followed *
 	/* A container's map can appear as it exits. The mmaps of an old process were not seen. */
 	site->keep_tmp = process->may_jit || had_file ||
 			 (!map->saved.since && site->info.nspid != site->pid);
+	/* The path is most of the cost, and tells only of a map that was renamed. */
+	map->file.skip_lookup = !is_last && !process->is_exiting && process->nr_looks % 16;
 	change = perf_map_file__poll(&map->file);
 	if (!had_file && change != PERF_MAP__SAME && follower__check_namesakes(follower, process))
 		change = perf_map_file__poll(&map->file);
+
+	if (change != PERF_MAP__SAME)
+		follower->hurried_until = follower->ticks + HURRIED_TICKS;
 
 	map->saved.refusal = map->file.version.exists ? NULL : site->refusal;
 	perf_map_copy__take(map, change, &follower->spool, follower->now, is_last);
@@ -283,6 +290,7 @@ static void follower__tick(struct record_watch_client *client, u64 now)
 			list_add_tail(&process->due_node, &still_exiting);
 	}
 	list_splice(&still_exiting, &follower->due);
+	client->is_hurried = follower->ticks < follower->hurried_until;
 }
 
 static void follower__sampled(struct record_watch_client *client, pid_t pid)

@@ -33,7 +33,7 @@
 
 #define LOAD_CHUNK	(64 * 1024)
 /* A name is found by parsing on from the landmark before it. */
-#define LANDMARK_BYTES	1024
+#define LANDMARK_BYTES	512
 #define POLL_MIN_NS	(100 * NSEC_PER_MSEC)
 #define POLL_MAX_NS	(800 * NSEC_PER_MSEC)
 /* How many earlier lines at an address are asked for another name. */
@@ -344,7 +344,7 @@ static bool perf_map__read_entry(struct perf_map *map, u32 entry, struct named_e
 		return false;
 
 	perf_map_lines__init(&lines, perf_map__fd(map), landmark->offset, content->size,
-			     LANDMARK_BYTES + 256);
+			     LANDMARK_BYTES + 192);
 	while (!found && perf_map_lines__next(&lines, &line))
 		found = line.name && !to_skip--;
 
@@ -485,6 +485,15 @@ static void perf_map__search(struct perf_map *map, struct memo *memo, u64 addr, 
 					  PERF_MAP_LATEST;
 }
 
+/* An address has a second place, for when another has taken its first. */
+static struct memo *content__memo(const struct content *content, u64 addr)
+{
+	u32 place = hash_64(addr, content->memo_bits);
+	struct memo *first = &content->memos[place];
+
+	return !first->limit || first->addr == addr ? first : &content->memos[place ^ 1];
+}
+
 static struct perf_map_hit __perf_map__find(struct perf_map *map, u64 addr, u64 time)
 {
 	struct content *content = &map->content;
@@ -500,7 +509,7 @@ static struct perf_map_hit __perf_map__find(struct perf_map *map, u64 addr, u64 
 		content->memos = calloc(1 << content->memo_bits, sizeof(*memo));
 	}
 	if (content->memos)
-		memo = &content->memos[hash_64(addr, content->memo_bits)];
+		memo = content__memo(content, addr);
 
 	perf_map__search(map, memo, addr, perf_map__entries_at(map, time));
 	if (!memo->sym)

@@ -31,11 +31,11 @@ struct perf_map_hit {
 	/** @seen_at: That of its line's batch, or PERF_MAP_LATEST if there are no times. */
 	u64 seen_at;
 	/** @is_late: The line was written after the time that was asked for. */
-	bool is_late;
+	u64 is_late:1;
 	/** @is_guess: The address had several names, and nothing tells which was current. */
-	bool is_guess;
+	u64 is_guess:1;
 	/** @is_changing: It had another name before, and the time is that of the change. */
-	bool is_changing;
+	u64 is_changing:1;
 };
 
 /* The map that process @pid writes, kept up to date as it changes. */

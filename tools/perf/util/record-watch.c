@@ -33,6 +33,8 @@
 #include "synthetic-events.h"
 
 #define TICK_NS		(10 * NSEC_PER_MSEC)
+/* A hurried client gets this many ticks for each of the others'. */
+#define HURRY		5
 #define RECENT_PIDS	64
 /* TID, TIME, ID, STREAM_ID, CPU and IDENTIFIER. */
 #define MAX_ID_SAMPLE	(6 * sizeof(u64))
@@ -266,10 +268,12 @@ void record_watch__synthesized(struct record_watch *watch, const union perf_even
 		record_watch__queue(watch, &watch->seen, entry);
 }
 
-static void record_watch__tick(struct record_watch *watch)
+/* Returns whether a client is hurried. */
+static bool record_watch__tick(struct record_watch *watch, bool only_hurried)
 {
 	struct record_watch_client *client;
 	struct queued *entry;
+	bool is_hurried = false;
 	LIST_HEAD(batch);
 	u64 now;
 
@@ -289,10 +293,12 @@ static void record_watch__tick(struct record_watch *watch)
 			else if (!entry->is_sample && client->event)
 				client->event(client, queued__event(entry), entry->time);
 		}
-		if (client->tick)
+		if (client->tick && (client->is_hurried || !only_hurried))
 			client->tick(client, now);
+		is_hurried |= client->is_hurried;
 	}
 	queue__free(&batch);
+	return is_hurried;
 }
 
 void record_watch__pause(struct record_watch *watch)
@@ -300,7 +306,7 @@ void record_watch__pause(struct record_watch *watch)
 {
 	if (watch) {
 		mutex_lock(&watch->clients_lock);
-		record_watch__tick(watch);
+		record_watch__tick(watch, /*only_hurried=*/false);
 	}
 }
 
@@ -312,13 +318,13 @@ void record_watch__resume(struct record_watch *watch)
 }
 
 /* Returns false when it is time to stop. */
-static bool record_watch__sleep(struct record_watch *watch)
+static bool record_watch__sleep(struct record_watch *watch, long ns)
 {
 	struct timespec until;
 	bool stopping;
 
 	clock_gettime(CLOCK_MONOTONIC, &until);
-	until.tv_nsec += TICK_NS;
+	until.tv_nsec += ns;
 	until.tv_sec += until.tv_nsec / NSEC_PER_SEC;
 	until.tv_nsec %= NSEC_PER_SEC;
 
@@ -333,14 +339,17 @@ static bool record_watch__sleep(struct record_watch *watch)
 static void *record_watch__thread(void *arg)
 {
 	struct record_watch *watch = arg;
+	int steps, phase = 0;
 
 	/* While threads share their fs_struct, none of them can enter a mount namespace. */
 	unshare(CLONE_FS);
 
 	do {
-		record_watch__pause(watch);
-		record_watch__resume(watch);
-	} while (record_watch__sleep(watch));
+		mutex_lock(&watch->clients_lock);
+		steps = record_watch__tick(watch, /*only_hurried=*/phase) ? HURRY : 1;
+		mutex_unlock(&watch->clients_lock);
+		phase = (phase + 1) % steps;
+	} while (record_watch__sleep(watch, TICK_NS / steps));
 	return NULL;
 }
 
@@ -379,7 +388,7 @@ void record_watch__stop(struct record_watch *watch)
 		mutex_unlock(&watch->lock);
 		pthread_join(watch->thread, NULL);
 	}
-	record_watch__tick(watch);
+	record_watch__tick(watch, /*only_hurried=*/false);
 
 	watch->holds_rings = false;
 	for (int i = 0; i < watch->nr_rings; i++) {

@@ -2,6 +2,7 @@
 #ifndef __PERF_RECORD_WATCH_H
 #define __PERF_RECORD_WATCH_H
 
+#include <stdbool.h>
 #include <sys/types.h>
 #include <linux/list.h>
 #include <linux/types.h>
@@ -33,6 +34,8 @@ struct record_watch_client {
 	 * is taken after the call begins has a time later than @now.
 	 */
 	void (*tick)(struct record_watch_client *client, u64 now);
+	/** @is_hurried: While the client keeps this set, @tick comes every 2 ms. */
+	bool is_hurried;
 	/** @delete: Free the client. */
 	void (*delete)(struct record_watch_client *client);
 };

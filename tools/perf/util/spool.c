@@ -9,6 +9,7 @@
 
 /* Other users' processes must not be able to fill the disk. */
 #define MAX_SIZE (4ULL << 30)
+#define CHECK_BITS 16
 
 int spool__append(struct spool *spool, const void *data, size_t len)
 {
@@ -24,7 +25,9 @@ int spool__append(struct spool *spool, const void *data, size_t len)
 			return fd;
 		spool->fd = fd;
 	}
-	if (!cache_blob__has_room(spool->fd, len))
+	/* Small writes ask only now and then. */
+	if ((!spool->size || spool->size >> CHECK_BITS != (spool->size + len) >> CHECK_BITS) &&
+	    !cache_blob__has_room(spool->fd, len))
 		return -ENOSPC;
 
 	written = pwrite(spool->fd, data, len, spool->size);
