@@ -71,7 +71,7 @@ static void check_file(int fd, size_t small_chunk)
 	perf_map_lines__exit(&at_once);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	int fd = memfd_create("map", 0), utf8_fd;
 

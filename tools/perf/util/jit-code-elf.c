@@ -88,7 +88,7 @@ static int search_process(struct jit_process *process, void *arg)
 	char path[PATH_MAX];
 
 	if (process->copy)
-		perf_map__for_each_hit(process->copy, find_owner, search);
+		perf_map__visit_hits(process->copy, find_owner, search);
 	if (!search->is_owner)
 		return 0;
 
@@ -99,7 +99,7 @@ static int search_process(struct jit_process *process, void *arg)
 
 	if (fread(header, sizeof(*header), 1, search->file) == 1 &&
 	    !memcmp(header->magic, JIT_CODE_MAGIC, sizeof(header->magic)))
-		perf_map__for_each_hit(process->copy, compare_code, search);
+		perf_map__visit_hits(process->copy, compare_code, search);
 	else
 		search->is_unsure = true;
 	fclose(search->file);

@@ -579,7 +579,7 @@ void perf_map__insert_symbols(struct perf_map *map, struct rb_root_cached *symbo
 	mutex_unlock(&map->lock);
 }
 
-void perf_map__for_each_hit(struct perf_map *map, perf_map_hit_fn cb, void *arg)
+void perf_map__visit_hits(struct perf_map *map, perf_map_hit_fn cb, void *arg)
 {
 	mutex_lock(&map->lock);
 	for (struct named_entry *named = map->all_named; named; named = named->next)

@@ -57,7 +57,7 @@ struct symbol *perf_map__find_next(struct perf_map *map, u64 addr, u64 time);
 typedef void (*perf_map_hit_fn)(const struct symbol *sym, u64 offset, void *arg);
 
 /* Each symbol that has been made, with the offset of its line. */
-void perf_map__for_each_hit(struct perf_map *map, perf_map_hit_fn cb, void *arg);
+void perf_map__visit_hits(struct perf_map *map, perf_map_hit_fn cb, void *arg);
 /* Symbols are made when they are hit. This makes them all, and they stay the map's. */
 void perf_map__insert_symbols(struct perf_map *map, struct rb_root_cached *symbols);
 
