@@ -15,13 +15,23 @@
 #include "sort.h"
 #include "symbol.h"
 
-#define HINT_BITS 18
+#define HINT_BITS 17
 
+/* A symbol has two slots, side by side. This is the one that it is in, or would take. */
 static struct hist_entry **hint_slot(struct hists *hists, const struct symbol *sym)
 {
+	struct hist_entry **first, **second;
+	u32 place;
+
 	if (!hists->hints || !sym || !sym->from_perf_map)
 		return NULL;
-	return &hists->hints[hash_ptr(sym, HINT_BITS)];
+
+	place = hash_ptr(sym, HINT_BITS);
+	first = &hists->hints[place];
+	second = &hists->hints[place ^ 1];
+	if (*first && (*first)->ms.sym == sym)
+		return first;
+	return *first || (*second && (*second)->ms.sym == sym) ? second : first;
 }
 
 struct hist_entry *hists__hint(struct hists *hists, const struct hist_entry *sample)

@@ -254,7 +254,8 @@ struct perf_map_hit jit_process__find(struct jit_process *process, u64 addr, u64
 	struct perf_map_hit hit = {};
 
 	/* A live file may be that of a later process with the same pid. */
-	if (!jit_process__walk(process, addr, time, is_shared, /*from_live=*/false, &hit, owner))
+	if ((!process->saved && !process->parent) ||
+	    !jit_process__walk(process, addr, time, is_shared, /*from_live=*/false, &hit, owner))
 		jit_process__walk(process, addr, time, is_shared, /*from_live=*/true, &hit, owner);
 	return hit;
 }
