@@ -85,13 +85,12 @@ static bool is_same_file(const struct stat *theirs, const char *our_path)
 	       ours.st_dev == theirs->st_dev && ours.st_ino == theirs->st_ino;
 }
 
-static bool differs_from_ours(pid_t pid, const char *entry, const char *our_path)
+static bool stat_proc(pid_t pid, const char *entry, struct stat *st)
 {
-	struct stat theirs;
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/%d/%s", pid, entry);
-	return !stat(path, &theirs) && !is_same_file(&theirs, our_path);
+	return !stat(path, st);
 }
 
 bool perf_map_site__refresh(struct perf_map_site *site)
@@ -131,15 +130,19 @@ static void perf_map_site__find_tmp(struct perf_map_site *site)
 /* Could the process have made a link in our /tmp, to a file that it cannot see? */
 static bool perf_map_site__is_confined_with_our_tmp(struct perf_map_site *site)
 {
+	struct stat root, mounts;
+
 	if (site->has_own_tmp)
 		return false;
-	if (!perf_map_site__refresh(site))
-		return site->knows_root ? site->has_own_root : site->strict;
 
-	site->knows_root = true;
-	site->has_own_root = differs_from_ours(site->pid, "root", "/") ||
-			     differs_from_ours(site->pid, "ns/mnt", "/proc/self/ns/mnt");
-	return site->has_own_root;
+	/* An exiting process loses these before it counts as gone. */
+	if (perf_map_site__refresh(site) && stat_proc(site->pid, "root", &root) &&
+	    stat_proc(site->pid, "ns/mnt", &mounts)) {
+		site->knows_root = true;
+		site->has_own_root = !is_same_file(&root, "/") ||
+				     !is_same_file(&mounts, "/proc/self/ns/mnt");
+	}
+	return site->knows_root ? site->has_own_root : site->strict;
 }
 
 static bool is_root_or_us(uid_t uid)
