@@ -8,28 +8,14 @@
 #include <linux/kernel.h>
 
 #include "debug.h"
+#include "own-perf-map.h"
 #include "perf-map.h"
-#include "perf-map-site.h"
 #include "sort.h"
 #include "symbol.h"
 #include "tests.h"
 
 /* The reader looks at its file again after 100 ms. */
 #define NEXT_LOOK_US 130000
-
-static char path[32];
-
-static bool write_map(int flags, const char *text)
-{
-	int fd;
-	bool ok;
-
-	snprintf(path, sizeof(path), PERF_MAP_FORMAT, getpid());
-	fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | flags, 0600);
-	ok = fd >= 0 && write(fd, text, strlen(text)) == (ssize_t)strlen(text);
-	close(fd);
-	return ok;
-}
 
 /* A "?" before the name stands for a guess, and a "~" for the time of a change. */
 static bool is_named_at(struct perf_map *map, u64 addr, u64 time, const char *expected)
@@ -58,7 +44,7 @@ static struct symbol *symbol_at(struct perf_map *map, u64 addr)
 static int finish(struct perf_map *map, bool ok)
 {
 	perf_map__delete(map);
-	unlink(path);
+	unlink(own_map_path());
 	return ok ? TEST_OK : TEST_FAIL;
 }
 
@@ -103,7 +89,8 @@ static int test__changes(struct test_suite *test __maybe_unused, int subtest __m
 	};
 	struct perf_map *map = perf_map__new(getpid());
 	struct symbol *first = NULL;
-	bool ok = map && write_map(O_TRUNC, "") && !unlink(path) && is_named(map, 0x1000, "");
+	bool ok = map && write_map(O_TRUNC, "") && !unlink(own_map_path()) &&
+		  is_named(map, 0x1000, "");
 
 	for (size_t i = 0; ok && i < ARRAY_SIZE(steps); i++) {
 		ok = write_map(steps[i].flags, steps[i].text);
@@ -153,7 +140,7 @@ static int test__times(struct test_suite *test __maybe_unused, int subtest __may
 	/* A small map keeps no memos of its searches, and a large one does. */
 	for (int size = 0; ok && size < 2; size++) {
 		perf_map__delete(map);
-		map = perf_map__new_copy(getpid(), path, batches, ARRAY_SIZE(batches));
+		map = perf_map__new_copy(getpid(), own_map_path(), batches, ARRAY_SIZE(batches));
 		for (size_t i = 0; ok && i < ARRAY_SIZE(cases); i++)
 			ok = map && is_named_at(map, cases[i].addr, cases[i].time, cases[i].name);
 

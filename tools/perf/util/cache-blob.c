@@ -30,14 +30,14 @@
 #define LISTED_MARK	" (saved"
 #define MAX_RESERVE	(256ULL << 20)
 
-static void id_to_string(const u8 *bytes, char id[SBUILD_ID_SIZE])
+void cache_blob__format_id(const struct build_id *bid, char id[SBUILD_ID_SIZE])
 {
-	for (int i = 0; i < BUILD_ID_SIZE; i++)
-		sprintf(id + 2 * i, "%02x", bytes[i]);
+	id[0] = '\0';
+	for (size_t i = 0; i < bid->size; i++)
+		sprintf(id + 2 * i, "%02x", bid->data[i]);
 }
 
-/* Only its owner can read it: it comes from other users' processes. */
-static int create_temp(char path[PATH_MAX])
+int cache_blob__create_temp(char path[PATH_MAX])
 {
 	int fd;
 
@@ -52,7 +52,7 @@ static int create_temp(char path[PATH_MAX])
 int cache_blob__open_scratch(void)
 {
 	char path[PATH_MAX];
-	int fd = create_temp(path);
+	int fd = cache_blob__create_temp(path);
 
 	if (fd >= 0)
 		unlink(path);
@@ -73,7 +73,7 @@ bool cache_blob__has_room(int fd, u64 len)
 
 void cache_blob__init(struct cache_blob *blob)
 {
-	blob->fd = create_temp(blob->temp_path);
+	blob->fd = cache_blob__create_temp(blob->temp_path);
 	blob->err = min(blob->fd, 0);
 	blake2s_init(&blob->hash, BUILD_ID_SIZE);
 }
@@ -155,11 +155,11 @@ static int cache_blob__enter(struct cache_blob *blob, const char *origin, const 
 
 int cache_blob__commit(struct cache_blob *blob, const char *origin, char id[SBUILD_ID_SIZE])
 {
-	u8 digest[BUILD_ID_SIZE];
+	struct build_id digest = { .size = BUILD_ID_SIZE };
 	int err = blob->err;
 
-	blake2s_final(&blob->hash, digest);
-	id_to_string(digest, id);
+	blake2s_final(&blob->hash, digest.data);
+	cache_blob__format_id(&digest, id);
 
 	if (blob->fd >= 0) {
 		if (close(blob->fd) && !err)
@@ -227,7 +227,7 @@ bool cache_blob__find_listed(struct machine *machine, const char *origin, char i
 	dso = dsos__find(&machine->dsos, name, /*cmp_short=*/false);
 	found = dso && dso__is_cache_blob(dso) && dso__hit(dso);
 	if (found)
-		id_to_string(dso__bid(dso)->data, id);
+		cache_blob__format_id(dso__bid(dso), id);
 	dso__put(dso);
 	return found;
 }

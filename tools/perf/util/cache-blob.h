@@ -30,7 +30,14 @@ int cache_blob__commit(struct cache_blob *blob, const char *origin, char id[SBUI
 /* Where the blob is, in @path. Returns false if the cache does not have it. */
 bool cache_blob__find(const char *id, char path[PATH_MAX]);
 
-/* An unnamed file beside the blobs, or a negative errno. */
+void cache_blob__format_id(const struct build_id *bid, char id[SBUILD_ID_SIZE]);
+
+/*
+ * A new file beside the blobs, or a negative errno. Only its owner can read it,
+ * as what goes in it comes from other users' processes.
+ */
+int cache_blob__create_temp(char path[PATH_MAX]);
+/* The same, with no name. */
 int cache_blob__open_scratch(void);
 /* Would @len more bytes leave room for perf.data, if that shares the file system? */
 bool cache_blob__has_room(int fd, u64 len);

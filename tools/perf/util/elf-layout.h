@@ -34,19 +34,8 @@ struct elf_layout {
 /* Returns -ENOEXEC unless the file is a whole and sane program or library. */
 int elf_layout__read(struct elf_layout *layout, int fd);
 
-/*
- * Open a path that someone else controls, with no risk of opening a device or
- * waiting for a FIFO. Returns a file descriptor or a negative errno.
- */
-int elf_layout__open(const char *path);
-
 /* Does the file claim to be ELF, sane or not? */
 bool elf_layout__has_magic(int fd);
-
-struct build_id;
-
-/* Leaves @bid empty if the file has none. */
-void elf_layout__read_build_id(int fd, struct build_id *bid);
 
 static inline u64 elf_segment__offset_of(const struct elf_segment *seg, u64 vaddr)
 {

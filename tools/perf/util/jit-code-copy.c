@@ -11,18 +11,22 @@
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #include <linux/kernel.h>
+#include <linux/zalloc.h>
 
+#include "address-ranges.h"
 #include "cache-blob.h"
 #include "debug.h"
 #include "perf-map-copy.h"
+#include "perf-map-follow.h"
 #include "perf-map-index.h"
 #include "perf-map-lines.h"
+#include "proc-maps.h"
 #include "spool.h"
 #include "util.h"
 
@@ -32,15 +36,27 @@ struct jit_function {
 	bool is_read, is_overwritten;
 };
 
-struct range {
-	u64 start, end;
+/* The machine code of the functions in one perf map. */
+struct jit_code_copy {
+	struct jit_code_header header;
+	struct jit_function *functions;
+	size_t nr, allocated;
+	/* The functions before this one are known to be right or wrong. */
+	size_t nr_settled;
+	size_t nr_batches_read;
 };
 
-/* The executable memory of a process, in order of address. */
+struct jit_code_copier {
+	/* First, as the follower frees it. */
+	struct perf_map_extra extra;
+	/* In bytes, for all processes. */
+	u64 limit, budget;
+};
+
+/* The executable memory of a process. */
 struct code_memory {
 	int fd;
-	struct range *ranges;
-	size_t nr, allocated;
+	struct address_ranges ranges;
 };
 
 static int open_proc(pid_t pid, const char *name)
@@ -53,9 +69,8 @@ static int open_proc(pid_t pid, const char *name)
 
 static void code_memory__init(struct code_memory *memory, pid_t pid)
 {
-	char path[32], perms[5];
-	struct range range;
-	FILE *maps;
+	struct proc_mapping mapping;
+	struct proc_maps maps;
 
 	*memory = (struct code_memory){ .fd = open_proc(pid, "mem") };
 	if (memory->fd < 0) {
@@ -64,46 +79,21 @@ static void code_memory__init(struct code_memory *memory, pid_t pid)
 		return;
 	}
 
-	snprintf(path, sizeof(path), "/proc/%d/maps", pid);
-	maps = fopen(path, "re");
-	if (!maps)
+	if (!proc_maps__open(&maps, /*root_dir=*/"", pid))
 		return;
 
-	while (fscanf(maps, "%" SCNx64 "-%" SCNx64 " %4s%*[^\n]",
-		      &range.start, &range.end, perms) == 3) {
-		if (!strchr(perms, 'x'))
-			continue;
-		if (memory->nr && memory->ranges[memory->nr - 1].end == range.start)
-			memory->ranges[memory->nr - 1].end = range.end;
-		else if (!realloc_array_as_needed(memory->ranges, memory->allocated, memory->nr,
-						  NULL))
-			memory->ranges[memory->nr++] = range;
+	while (proc_maps__next(&maps, &mapping)) {
+		if (mapping.prot & PROT_EXEC)
+			address_ranges__add(&memory->ranges, mapping.start, mapping.end);
 	}
-	fclose(maps);
+	proc_maps__close(&maps);
 }
 
 static void code_memory__exit(struct code_memory *memory)
 {
 	if (memory->fd >= 0)
 		close(memory->fd);
-	free(memory->ranges);
-}
-
-static int range__cmp(const void *key, const void *element)
-{
-	const struct range *range = element;
-	u64 addr = *(const u64 *)key;
-
-	return (addr >= range->end) - (addr < range->start);
-}
-
-static bool code_memory__has(const struct code_memory *memory, u64 start, u64 size)
-{
-	const struct range *range = NULL;
-
-	if (memory->nr)
-		range = bsearch(&start, memory->ranges, memory->nr, sizeof(*range), range__cmp);
-	return range && size <= range->end - start;
+	address_ranges__exit(&memory->ranges);
 }
 
 static void jit_function__read(struct jit_function *function, const struct code_memory *memory,
@@ -113,7 +103,7 @@ static void jit_function__read(struct jit_function *function, const struct code_
 	void *bytes;
 
 	if (function->size > min_t(u64, *budget, JIT_CODE_MAX_FUNCTION) ||
-	    !code_memory__has(memory, function->start, function->size))
+	    !address_ranges__cover(&memory->ranges, function->start, function->size))
 		return;
 
 	bytes = malloc(size);
@@ -188,8 +178,8 @@ static bool jit_code_copy__read_header(struct jit_code_copy *code, pid_t pid)
 	return header->magic[0];
 }
 
-void jit_code_copy__take(struct jit_code_copy *code, const struct perf_map_copy *map,
-			 struct spool *spool, u64 *budget)
+static void jit_code_copy__take(struct jit_code_copy *code, const struct perf_map_copy *map,
+				struct spool *spool, u64 *budget)
 {
 	size_t first = code->nr_settled;
 	struct code_memory memory;
@@ -214,8 +204,8 @@ void jit_code_copy__take(struct jit_code_copy *code, const struct perf_map_copy 
 	code_memory__exit(&memory);
 }
 
-int jit_code_copy__save(const struct jit_code_copy *code, struct perf_map_copy *map,
-			const struct spool *spool)
+static int jit_code_copy__save(const struct jit_code_copy *code, struct perf_map_copy *map,
+			       const struct spool *spool, struct machine *machine)
 {
 	struct cache_blob blob;
 	char origin[32];
@@ -237,10 +227,51 @@ int jit_code_copy__save(const struct jit_code_copy *code, struct perf_map_copy *
 	}
 	/* Beside the map, so that purging the one purges the other. */
 	snprintf(origin, sizeof(origin), PERF_MAP_FORMAT, map->saved.pid);
-	return cache_blob__commit(&blob, origin, map->saved.code_id);
+	return cache_blob__commit(&blob, origin, map->saved.code_id) ?:
+	       cache_blob__list(machine, origin, map->saved.code_id);
 }
 
-void jit_code_copy__exit(struct jit_code_copy *code)
+static void copier__take(struct perf_map_extra *extra, void **state,
+			 const struct perf_map_copy *map, struct spool *spool)
 {
-	free(code->functions);
+	struct jit_code_copier *copier = container_of(extra, struct jit_code_copier, extra);
+
+	if (!*state && map->size)
+		*state = zalloc(sizeof(struct jit_code_copy));
+	if (*state)
+		jit_code_copy__take(*state, map, spool, &copier->budget);
+}
+
+static int copier__save(struct perf_map_extra *extra, void *state, struct perf_map_copy *map,
+			const struct spool *spool, struct machine *machine)
+{
+	struct jit_code_copier *copier = container_of(extra, struct jit_code_copier, extra);
+
+	if (copier->budget < copier->limit / 100)
+		pr_warning_once("The limit of --jit-code was reached: some functions have no code.\n");
+	return state ? jit_code_copy__save(state, map, spool, machine) : -ENOMEM;
+}
+
+static void copier__free_state(void *state)
+{
+	struct jit_code_copy *code = state;
+
+	if (code)
+		free(code->functions);
+	free(code);
+}
+
+struct perf_map_extra *jit_code_copier__new(u64 limit)
+{
+	struct jit_code_copier *copier = limit ? zalloc(sizeof(*copier)) : NULL;
+
+	if (!copier)
+		return NULL;
+
+	copier->extra.take = copier__take;
+	copier->extra.save = copier__save;
+	copier->extra.free_state = copier__free_state;
+	copier->limit = limit;
+	copier->budget = limit;
+	return &copier->extra;
 }

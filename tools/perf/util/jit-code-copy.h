@@ -2,12 +2,9 @@
 #ifndef __PERF_JIT_CODE_COPY_H
 #define __PERF_JIT_CODE_COPY_H
 
-#include <stdbool.h>
-#include <stddef.h>
 #include <linux/types.h>
 
-struct perf_map_copy;
-struct spool;
+struct perf_map_extra;
 
 /* The saved form: a header, then records, each followed by its code. Little endian. */
 #define JIT_CODE_MAGIC		"perf-jit-code 1\n"
@@ -25,24 +22,7 @@ struct jit_code_record {
 	__le64 size;
 };
 
-struct jit_function;
-
-/** struct jit_code_copy - The machine code of the functions in one perf map. */
-struct jit_code_copy {
-	struct jit_code_header header;
-	struct jit_function *functions;
-	size_t nr, allocated;
-	/** @nr_settled: The functions before this one are known to be right or wrong. */
-	size_t nr_settled;
-	size_t nr_batches_read;
-};
-
-/* Call after each look at the map. Takes what it copies from @budget. */
-void jit_code_copy__take(struct jit_code_copy *code, const struct perf_map_copy *map,
-			 struct spool *spool, u64 *budget);
-/* Put the code in the build-id cache, and set map->saved.code_id. */
-int jit_code_copy__save(const struct jit_code_copy *code, struct perf_map_copy *map,
-			const struct spool *spool);
-void jit_code_copy__exit(struct jit_code_copy *code);
+/* Has a follower of perf maps save up to @limit bytes of code with them. NULL for a limit of 0. */
+struct perf_map_extra *jit_code_copier__new(u64 limit);
 
 #endif /* __PERF_JIT_CODE_COPY_H */

@@ -12,12 +12,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "dso.h"
 #include "map.h"
 #include "namespaces.h"
 #include "symbol.h"
 
-static enum dso_content file_content(const char *path)
+enum dso_content filename__content(const char *path)
 {
 	char magic[SELFMAG] = {};
 	struct stat st;
@@ -56,12 +55,12 @@ static enum dso_content dso__check_content(struct dso *dso)
 	symbol__join_symfs(path, dso__long_name(dso));
 	mutex_lock(dso__lock(dso));
 	nsinfo__mountns_enter(dso__nsinfo(dso), &nsc);
-	content = file_content(path);
+	content = filename__content(path);
 	if (content == DSO_CONTENT__UNKNOWN && errno == ENOENT && dso__nsinfo(dso)) {
 		char *in_chroot = dso__filename_with_chroot(dso, path);
 
 		if (in_chroot)
-			content = file_content(in_chroot);
+			content = filename__content(in_chroot);
 		free(in_chroot);
 	}
 	nsinfo__mountns_exit(&nsc);

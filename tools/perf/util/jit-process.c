@@ -19,7 +19,6 @@
 #include "mutex.h"
 #include "perf-map-saved.h"
 #include "thread.h"
-#include "util.h"
 
 #define MAX_ANCESTORS 64
 
@@ -168,19 +167,10 @@ struct jit_process *jit_process__findnew(struct machine *machine, pid_t pid)
 	return process;
 }
 
-static int address_range__cmp(const void *key, const void *element)
-{
-	const struct address_range *range = element;
-	u64 addr = *(const u64 *)key;
-
-	return (addr >= range->end) - (addr < range->start);
-}
-
 static bool jit_process__inherited(const struct jit_process *process, u64 addr)
 {
 	return process->parent &&
-	       (!process->inherited || bsearch(&addr, process->inherited, process->nr_inherited,
-					       sizeof(*process->inherited), address_range__cmp));
+	       (!process->inherited.nr || address_ranges__cover(&process->inherited, addr, 1));
 }
 
 /* It had a map while it was recorded, but there is no copy of that. */
@@ -266,23 +256,12 @@ bool jit_process__is_copy_missing(const struct jit_process *process, struct mach
 	       (process->saved && process->saved->map_id[0] && !process->copy);
 }
 
-struct range_list {
-	struct address_range *ranges;
-	size_t nr, allocated;
-};
-
-static int add_if_jit(struct map *map, void *arg)
+static int add_if_jit(struct map *map, void *ranges)
 {
-	struct range_list *list = arg;
-
 	if (map__kind(map) != MAP_KIND__JIT &&
 	    !map_kind__is_jit_like(dso__long_name(map__dso(map)), map__prot(map), map__flags(map)))
 		return 0;
-	if (realloc_array_as_needed(list->ranges, list->allocated, list->nr, NULL))
-		return -1;
-
-	list->ranges[list->nr++] = (struct address_range){ map__start(map), map__end(map) };
-	return 0;
+	return address_ranges__add(ranges, map__start(map), map__end(map));
 }
 
 void jit_processes__fork(struct machine *machine, const struct perf_record_fork *event,
@@ -290,33 +269,32 @@ void jit_processes__fork(struct machine *machine, const struct perf_record_fork 
 {
 	struct jit_processes *processes = machine->jit_processes;
 	struct jit_process *child = NULL;
-	struct range_list list = {};
+	struct address_ranges code = {};
 
 	/* A new thread, or a synthesized event. */
 	if (event->pid == event->ppid || (event->header.misc & PERF_RECORD_MISC_FORK_EXEC))
 		return;
 
-	maps__for_each_map(thread__maps(parent), add_if_jit, &list);
-	if (list.nr)
+	maps__for_each_map(thread__maps(parent), add_if_jit, &code);
+	if (code.nr)
 		processes = machine__jit_processes(machine);
 
 	if (processes) {
 		mutex_lock(&processes->lock);
 		hashmap__delete(&processes->by_pid, (pid_t)event->pid, NULL, NULL);
 		processes->last_found = NULL;
-		if (list.nr)
+		if (code.nr)
 			child = jit_process__new(machine, event->pid, time);
 		if (child) {
 			child->parent = __jit_process__findnew(machine, event->ppid, time,
 							       MAX_ANCESTORS);
 			child->fork_time = time;
-			child->inherited = list.ranges;
-			child->nr_inherited = list.nr;
+			child->inherited = code;
 		}
 		mutex_unlock(&processes->lock);
 	}
 	if (!child)
-		free(list.ranges);
+		address_ranges__exit(&code);
 }
 
 void jit_processes__exec(struct machine *machine, pid_t pid, u64 time)
@@ -337,7 +315,7 @@ void jit_processes__exec(struct machine *machine, pid_t pid, u64 time)
 	if (process) {
 		process->exec_time = time == PERF_MAP_LATEST ? 0 : time;
 		process->parent = NULL;
-		zfree(&process->inherited);
+		address_ranges__exit(&process->inherited);
 	}
 	mutex_unlock(&processes->lock);
 }
@@ -375,7 +353,7 @@ void jit_processes__delete(struct machine *machine)
 			perf_map__delete(process->live);
 		perf_map__delete(process->copy);
 		dso__put(process->dso);
-		free(process->inherited);
+		address_ranges__exit(&process->inherited);
 		free(process);
 	}
 	hashmap__clear(&processes->by_pid);

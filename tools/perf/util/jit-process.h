@@ -7,6 +7,7 @@
 #include <linux/list.h>
 #include <linux/types.h>
 
+#include "address-ranges.h"
 #include "perf-map.h"
 
 struct dso;
@@ -14,10 +15,6 @@ struct machine;
 struct perf_record_fork;
 struct saved_process;
 struct thread;
-
-struct address_range {
-	u64 start, end;
-};
 
 /** struct jit_process - Where the names of one process's JIT code come from. */
 struct jit_process {
@@ -36,9 +33,8 @@ struct jit_process {
 	/** @parent: Whose memory it has a copy of, since @fork_time. */
 	struct jit_process *parent;
 	u64 fork_time;
-	/** @inherited: What could be JIT code in that memory. NULL if the fork was not seen. */
-	struct address_range *inherited;
-	size_t nr_inherited;
+	/** @inherited: What could be JIT code in that memory. Empty if the fork was not seen. */
+	struct address_ranges inherited;
 };
 
 /* As of the sample that @machine is at. */

@@ -8,103 +8,57 @@
  */
 #include "jitdump-strip.h"
 
-#include <elf.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <linux/kernel.h>
 #include <linux/string.h>
 #include <linux/zalloc.h>
 
+#include "address-ranges.h"
 #include "debug.h"
 #include "dso.h"
 #include "event.h"
+#include "jit-fallback.h"
 #include "machine.h"
 #include "map-kind.h"
 #include "map.h"
 #include "maps.h"
 #include "namespaces.h"
-#include "path.h"
 #include "thread.h"
 
-struct range {
-	u64 start, end;
-};
-
-/* Sorted, and apart. Kept as the private data of the process's main thread. */
-struct code_ranges {
-	size_t nr;
-	struct range ranges[];
-};
-
-static int add_range(struct map *map, void *arg)
+static int add_if_jitted(struct map *map, void *code)
 {
-	struct code_ranges *code = arg;
-
-	if (strstarts(dso__short_name(map__dso(map)), "jitted-"))
-		code->ranges[code->nr++] = (struct range){ map__start(map), map__end(map) };
-	return 0;
+	if (!strstarts(dso__short_name(map__dso(map)), "jitted-"))
+		return 0;
+	return address_ranges__add(code, map__start(map), map__end(map));
 }
 
-static int count_map(struct map *map __maybe_unused, void *count)
+static void free_code(void *code)
 {
-	++*(size_t *)count;
-	return 0;
+	if (code)
+		address_ranges__exit(code);
+	free(code);
 }
 
+/* Where its code is becomes the private data of the process's main thread. */
 void jitdump_strip__add_process(struct machine *machine, pid_t pid)
 {
 	struct thread *thread = machine__findnew_thread(machine, pid, pid);
-	struct code_ranges *code = NULL;
+	struct address_ranges *code = thread ? zalloc(sizeof(*code)) : NULL;
 	static bool has_destructor;
-	size_t nr_maps = 0;
 
-	if (thread) {
-		maps__for_each_map(thread__maps(thread), count_map, &nr_maps);
-		code = zalloc(sizeof(*code) + nr_maps * sizeof(code->ranges[0]));
-	}
+	if (!has_destructor)
+		thread__set_priv_destructor(free_code);
+	has_destructor = true;
 
 	if (code) {
-		if (!has_destructor)
-			thread__set_priv_destructor(free);
-		has_destructor = true;
-
-		maps__for_each_map(thread__maps(thread), add_range, code);
-		free(thread__priv(thread));
+		free_code(thread__priv(thread));
 		thread__set_priv(thread, code);
-	} else {
-		pr_err("Not enough memory: process %d may lose jitdump symbols\n", pid);
 	}
+	if (!code || maps__for_each_map(thread__maps(thread), add_if_jitted, code))
+		pr_err("Not enough memory: process %d may lose jitdump symbols\n", pid);
 	thread__put(thread);
-}
-
-static int range__cmp(const void *key, const void *element)
-{
-	const struct range *a = key, *b = element;
-
-	return a->end <= b->start ? -1 : a->start >= b->end;
-}
-
-/* 1 for an ELF or PE file, 0 for any other, -1 if it cannot be read. */
-static int has_object_magic(struct thread *thread, const char *path)
-{
-	char magic[SELFMAG] = "";
-	struct nscookie nsc;
-	int fd, ret = -1;
-
-	nsinfo__mountns_enter(thread__nsinfo(thread), &nsc);
-	fd = is_regular_file(path) ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
-	nsinfo__mountns_exit(&nsc);
-	if (fd < 0)
-		return ret;
-
-	if (read(fd, magic, sizeof(magic)) >= 0)
-		ret = !memcmp(magic, ELFMAG, SELFMAG) || !memcmp(magic, "MZ", 2);
-	close(fd);
-	return ret;
 }
 
 static bool has_build_id_in_table(struct machine *machine, const char *name)
@@ -123,7 +77,8 @@ static bool is_object_file(struct machine *machine, struct thread *thread,
 	const char *name = is_mmap2 ? event->mmap2.filename : event->mmap.filename;
 	u32 prot = is_mmap2 ? event->mmap2.prot : PROT_EXEC;
 	u32 flags = is_mmap2 ? event->mmap2.flags : 0;
-	int magic;
+	enum dso_content content;
+	struct nscookie nsc;
 
 	if (map_kind__classify(name, prot, flags) != MAP_KIND__FILE)
 		return false;
@@ -132,17 +87,22 @@ static bool is_object_file(struct machine *machine, struct thread *thread,
 	    (is_mmap2 && (event->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID)))
 		return true;
 
-	magic = has_object_magic(thread, name);
-	return magic < 0 ? !map_kind__is_jit_like(name, prot | PROT_EXEC, flags) : magic;
+	nsinfo__mountns_enter(thread__nsinfo(thread), &nsc);
+	content = filename__content(name);
+	nsinfo__mountns_exit(&nsc);
+	if (content == DSO_CONTENT__UNKNOWN)
+		return !map_kind__is_jit_like(name, prot | PROT_EXEC, flags);
+	return content == DSO_CONTENT__OBJECT;
 }
 
 bool jitdump_strip__hides_code(struct machine *machine, const union perf_event *event)
 {
 	/* The two kinds of event start alike. */
-	struct range range = { event->mmap.start, event->mmap.start + event->mmap.len };
-	struct thread *thread = machine__find_thread(machine, event->mmap.pid, event->mmap.pid);
-	const struct code_ranges *code = thread ? thread__priv(thread) : NULL;
-	bool ret = code && bsearch(&range, code->ranges, code->nr, sizeof(range), range__cmp) &&
+	const struct perf_record_mmap *mapping = &event->mmap;
+	struct thread *thread = machine__find_thread(machine, mapping->pid, mapping->pid);
+	const struct address_ranges *code = thread ? thread__priv(thread) : NULL;
+	u64 end = mapping->start + mapping->len;
+	bool ret = code && address_ranges__overlap(code, mapping->start, end) &&
 		   !is_object_file(machine, thread, event);
 
 	thread__put(thread);

@@ -3,21 +3,16 @@
  * Reach a mapped ELF file through /proc, for when its path leads nowhere.
  *
  * The process is not trusted. Any link may lead to a FIFO or a device by the
- * time it is followed, and the file may shrink while it is read, which rules
- * out libelf and its mmap().
+ * time it is followed.
  */
 #include "mapped-elf.h"
 
-#include <byteswap.h>
 #include <dirent.h>
-#include <elf.h>
-#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -27,7 +22,10 @@
 #include <linux/string.h>
 
 #include "build-id.h"
+#include "elf-image.h"
 #include "map-kind.h"
+#include "proc-maps.h"
+#include "untrusted-file.h"
 
 /* <linux/fs.h> clashes with the headers of some C libraries. */
 #ifndef FS_IOC_GETVERSION
@@ -35,138 +33,8 @@
 #endif
 
 #define PROC_PATH_SIZE	80
-#define MAX_PHDRS	256
-#define MAX_NOTES	64
 /* A server's many sockets are not worth the search. */
 #define MAX_FDS		4096
-
-/* An ELF file, or the start of one in /proc/PID/mem. */
-struct image {
-	int fd;
-	u64 base, size;
-	bool needs_swap;
-};
-
-static u32 image__u32(const struct image *image, u32 value)
-{
-	return image->needs_swap ? bswap_32(value) : value;
-}
-
-static u64 image__u64(const struct image *image, u64 value)
-{
-	return image->needs_swap ? bswap_64(value) : value;
-}
-
-static bool image__read(const struct image *image, u64 offset, void *buf, size_t size)
-{
-	return offset <= image->size && size <= image->size - offset &&
-	       pread(image->fd, buf, size, image->base + offset) == (ssize_t)size;
-}
-
-static bool image__read_phdr(const struct image *image, bool is_64, u64 table, int idx,
-			     Elf64_Phdr *phdr)
-{
-	Elf32_Phdr narrow;
-
-	if (is_64) {
-		if (!image__read(image, table + idx * sizeof(*phdr), phdr, sizeof(*phdr)))
-			return false;
-
-		phdr->p_type = image__u32(image, phdr->p_type);
-		phdr->p_offset = image__u64(image, phdr->p_offset);
-		phdr->p_filesz = image__u64(image, phdr->p_filesz);
-		phdr->p_align = image__u64(image, phdr->p_align);
-		return true;
-	}
-
-	if (!image__read(image, table + idx * sizeof(narrow), &narrow, sizeof(narrow)))
-		return false;
-
-	phdr->p_type = image__u32(image, narrow.p_type);
-	phdr->p_offset = image__u32(image, narrow.p_offset);
-	phdr->p_filesz = image__u32(image, narrow.p_filesz);
-	phdr->p_align = image__u32(image, narrow.p_align);
-	return true;
-}
-
-static bool image__search_notes(const struct image *image, const Elf64_Phdr *phdr,
-				struct build_id *bid)
-{
-	u64 pos = 0, align = phdr->p_align == 8 ? 8 : 4;
-
-	for (int i = 0; i < MAX_NOTES && pos < phdr->p_filesz; i++) {
-		struct {
-			Elf64_Nhdr hdr;
-			char name[sizeof(ELF_NOTE_GNU)];
-		} note;
-		u8 id[BUILD_ID_SIZE];
-		size_t size;
-
-		if (!image__read(image, phdr->p_offset + pos, &note, sizeof(note)))
-			return false;
-
-		note.hdr.n_namesz = image__u32(image, note.hdr.n_namesz);
-		note.hdr.n_descsz = image__u32(image, note.hdr.n_descsz);
-		note.hdr.n_type = image__u32(image, note.hdr.n_type);
-		pos = PERF_ALIGN(pos + sizeof(note.hdr) + note.hdr.n_namesz, align);
-		size = min_t(size_t, note.hdr.n_descsz, sizeof(id));
-		if (note.hdr.n_type == NT_GNU_BUILD_ID && note.hdr.n_namesz == sizeof(note.name) &&
-		    !memcmp(note.name, ELF_NOTE_GNU, sizeof(note.name)) &&
-		    image__read(image, phdr->p_offset + pos, id, size)) {
-			memset(bid, 0, sizeof(*bid));
-			build_id__init(bid, id, size);
-			return build_id__is_defined(bid);
-		}
-		pos = PERF_ALIGN(pos + note.hdr.n_descsz, align);
-	}
-	return false;
-}
-
-static bool image__read_build_id(struct image *image, struct build_id *bid)
-{
-	const int native = htole16(1) == 1 ? ELFDATA2LSB : ELFDATA2MSB;
-	union {
-		Elf32_Ehdr narrow;
-		Elf64_Ehdr wide;
-	} ehdr;
-	bool is_64;
-	u64 table;
-	int nr;
-
-	if (!image__read(image, 0, &ehdr, sizeof(ehdr)) ||
-	    memcmp(ehdr.wide.e_ident, ELFMAG, SELFMAG))
-		return false;
-
-	is_64 = ehdr.wide.e_ident[EI_CLASS] == ELFCLASS64;
-	image->needs_swap = ehdr.wide.e_ident[EI_DATA] != native;
-	table = is_64 ? image__u64(image, ehdr.wide.e_phoff) :
-			image__u32(image, ehdr.narrow.e_phoff);
-	nr = is_64 ? ehdr.wide.e_phnum : ehdr.narrow.e_phnum;
-	if (image->needs_swap)
-		nr = bswap_16(nr);
-
-	for (int i = 0; i < min(nr, MAX_PHDRS); i++) {
-		Elf64_Phdr phdr;
-
-		if (!image__read_phdr(image, is_64, table, i, &phdr))
-			return false;
-		if (phdr.p_type == PT_NOTE && image__search_notes(image, &phdr, bid))
-			return true;
-	}
-	return false;
-}
-
-bool mapped_elf__read_build_id(int fd, struct build_id *bid)
-{
-	struct image image = { .fd = fd, };
-	struct stat st;
-
-	if (fstat(fd, &st))
-		return false;
-
-	image.size = st.st_size;
-	return image__read_build_id(&image, bid);
-}
 
 static bool is_same_build_id(const struct build_id *a, const struct build_id *b)
 {
@@ -226,62 +94,52 @@ static const char *map_files_link(const struct mapped_elf *elf, char link[PROC_P
  * Set the range to that of the file's mapping which holds its start now. Failing
  * that, as when the text has been moved, to any other mapping of the file. With
  * @any_name, only the former counts, but the file may have been renamed.
- * @header is where the same file's first bytes are mapped, if anywhere below.
+ * @header, if given, is where the same file's first bytes are mapped, if anywhere below.
  */
-static bool mapped_elf__refresh(struct mapped_elf *elf, bool any_name, struct image *header)
+static bool mapped_elf__refresh(struct mapped_elf *elf, bool any_name, struct proc_mapping *header)
 {
-	u64 start, end, pgoff, ino, header_ino = 0, addr = elf->start;
-	char path[PROC_PATH_SIZE], *line = NULL;
-	struct image last_header = {};
+	struct proc_mapping m, last_header = {};
+	struct proc_maps maps;
+	u64 addr = elf->start;
 	bool found = false;
-	size_t size = 0;
-	FILE *maps;
 
-	scnprintf(path, sizeof(path), "/proc/%d/maps", elf->pid);
-	maps = fopen(path, "re");
-	if (!maps)
+	if (!proc_maps__open(&maps, /*root_dir=*/"", elf->pid))
 		return false;
 
-	while (getline(&line, &size, maps) > 0 &&
-	       sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %" SCNx64 " %*s %" SCNu64,
-		      &start, &end, &pgoff, &ino) == 4) {
-		bool holds_addr = start <= addr && addr < end;
+	while (proc_maps__next(&maps, &m)) {
+		bool holds_addr = m.start <= addr && addr < m.end;
 
-		if (start > addr && (found || any_name))
+		if (m.start > addr && (found || any_name))
 			break;
 
-		if (ino && !pgoff) {
-			header_ino = ino;
-			last_header.base = start;
-			last_header.size = end - start;
-		}
+		if (m.ino && !m.pgoff)
+			last_header = m;
 
-		line[strcspn(line, "\n")] = '\0';
-		if (!ino || (elf->ino && ino != elf->ino) ||
-		    !(any_name ? holds_addr : is_same_name(elf->name, line)))
+		if (!m.ino || (elf->ino && m.ino != elf->ino) ||
+		    !(any_name ? holds_addr : is_same_name(elf->name, m.name)))
 			continue;
 
 		found = true;
-		elf->start = start;
-		elf->end = end;
-		header->base = last_header.base;
-		header->size = ino == header_ino ? last_header.size : 0;
+		elf->start = m.start;
+		elf->end = m.end;
+		if (header) {
+			header->start = last_header.start;
+			header->end = m.ino == last_header.ino ? last_header.end : header->start;
+		}
 	}
-	free(line);
-	fclose(maps);
+	proc_maps__close(&maps);
 	return found;
 }
 
-static bool is_same_generation(const struct mapped_elf *elf, int fd)
+bool mapped_elf__is_other_generation(int fd, u32 generation)
 {
 	/* File systems store an int, whatever the request says. */
 	union {
 		long room;
 		u32 value;
-	} generation = {};
+	} now = {};
 
-	return !elf->generation || ioctl(fd, FS_IOC_GETVERSION, &generation) ||
-	       generation.value == elf->generation;
+	return generation && !ioctl(fd, FS_IOC_GETVERSION, &now) && now.value != generation;
 }
 
 /* -ESTALE if @path leads to another file than the mapped one. */
@@ -296,25 +154,20 @@ static int open_by_identity(const struct mapped_elf *elf, const char *path, bool
 	if (handle < 0)
 		return -errno;
 
-	/* The handle pins the file, so what is checked is what is opened. */
 	scnprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
 	if (!fstat(handle, &st) && S_ISREG(st.st_mode) && (!elf->ino || st.st_ino == elf->ino) &&
-	    (any_name || link_has_name(elf, link))) {
-		/* O_NONBLOCK is for a file with a lease on it. */
-		fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-		if (fd < 0)
-			fd = -errno;
-	}
+	    (any_name || link_has_name(elf, link)))
+		fd = untrusted_file__reopen(handle);
 	close(handle);
 	if (fd < 0)
 		return fd;
 
-	if (any_name && !is_same_generation(elf, fd)) {
+	if (any_name && mapped_elf__is_other_generation(fd, elf->generation)) {
 		close(fd);
 		return -ESTALE;
 	}
 
-	if (mapped_elf__read_build_id(fd, &found) &&
+	if (elf_file__read_build_id(fd, &found) &&
 	    (!build_id__is_defined(bid) || is_same_build_id(&found, bid))) {
 		*bid = found;
 		return fd;
@@ -338,10 +191,9 @@ static bool is_settled(int fd)
 static int open_renamed(struct mapped_elf *elf, struct build_id *bid)
 {
 	char link[PROC_PATH_SIZE], name[PATH_MAX];
-	struct image header;
 	int fd;
 
-	if (!mapped_elf__refresh(elf, /*any_name=*/true, &header))
+	if (!mapped_elf__refresh(elf, /*any_name=*/true, /*header=*/NULL))
 		return -ESTALE;
 
 	fd = open_by_identity(elf, map_files_link(elf, link), /*any_name=*/true, bid);
@@ -355,11 +207,10 @@ enum mapped_elf_state mapped_elf__state(struct mapped_elf *elf, const struct bui
 	char link[PROC_PATH_SIZE], name[PATH_MAX];
 	struct build_id expected = *bid;
 	struct mapped_elf now = *elf;
-	struct image header;
 	int fd;
 
 	if ((read_link(map_files_link(elf, link), name) && is_same_name(elf->name, name)) ||
-	    (mapped_elf__refresh(elf, /*any_name=*/false, &header) &&
+	    (mapped_elf__refresh(elf, /*any_name=*/false, /*header=*/NULL) &&
 	     read_link(map_files_link(elf, link), name) && is_same_name(elf->name, name)))
 		return is_recorded_path(elf, name) ? MAPPED_ELF__LINKED : MAPPED_ELF__PATHLESS;
 
@@ -396,26 +247,26 @@ static int open_from_descriptors(const struct mapped_elf *elf, struct build_id *
 static void read_build_id_from_memory(struct mapped_elf *elf, struct build_id *bid)
 {
 	char path[PROC_PATH_SIZE];
-	struct image header = {};
-	struct build_id found;
+	struct proc_mapping header = {};
+	struct elf_image image;
+	int fd;
 
 	/* Open first: after an exec the descriptor reads nothing, not the new program. */
 	scnprintf(path, sizeof(path), "/proc/%d/mem", elf->pid);
-	header.fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (header.fd < 0)
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
 		return;
 
 	if (mapped_elf__refresh(elf, /*any_name=*/false, &header) &&
-	    image__read_build_id(&header, &found))
-		*bid = found;
-	close(header.fd);
+	    elf_image__init(&image, fd, header.start, header.end - header.start))
+		elf_image__read_build_id(&image, bid);
+	close(fd);
 }
 
 int mapped_elf__open(const struct mapped_elf *elf, struct build_id *bid)
 {
 	struct mapped_elf now = *elf;
 	char link[PROC_PATH_SIZE];
-	struct image header;
 	int fd, err;
 
 	/* A name alone does not tell a file from the next one of that name. */
@@ -425,7 +276,7 @@ int mapped_elf__open(const struct mapped_elf *elf, struct build_id *bid)
 	/* This reaches any file, but only with CAP_CHECKPOINT_RESTORE. */
 	err = open_candidate(elf, map_files_link(elf, link), bid);
 	if ((err == -ENOENT || err == -ESTALE) && !elf->no_search &&
-	    mapped_elf__refresh(&now, /*any_name=*/false, &header))
+	    mapped_elf__refresh(&now, /*any_name=*/false, /*header=*/NULL))
 		err = open_candidate(elf, map_files_link(&now, link), bid);
 	if (is_settled(err))
 		return err;

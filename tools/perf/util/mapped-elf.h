@@ -44,7 +44,7 @@ enum mapped_elf_state mapped_elf__state(struct mapped_elf *elf, const struct bui
  */
 int mapped_elf__open(const struct mapped_elf *elf, struct build_id *bid);
 
-/* Unlike filename__read_build_id(), this is safe if the file shrinks meanwhile. */
-bool mapped_elf__read_build_id(int fd, struct build_id *bid);
+/* Does the file system say that @fd is a later file with the same inode number? */
+bool mapped_elf__is_other_generation(int fd, u32 generation);
 
 #endif /* __PERF_MAPPED_ELF_H */

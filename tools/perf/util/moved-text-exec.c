@@ -14,7 +14,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -25,18 +24,16 @@
 #include "build-id.h"
 #include "debug.h"
 #include "dso.h"
+#include "elf-image.h"
 #include "elf-layout.h"
 #include "event.h"
 #include "map.h"
+#include "mapped-elf.h"
 #include "maps.h"
 #include "moved-text.h"
 #include "symbol.h"
 #include "thread.h"
-
-/* <linux/fs.h> clashes with the C library's headers. */
-#ifndef FS_IOC_GETVERSION
-#define FS_IOC_GETVERSION _IOR('v', 1, long)
-#endif
+#include "untrusted-file.h"
 
 struct exec_image {
 	refcount_t refcnt;
@@ -96,19 +93,13 @@ static void exec_image__set_text(struct exec_image *image, struct map *map,
 /* An inode number means nothing on another file system, such as a copy for analysis. */
 static bool exec_image__was_replaced_by(const struct exec_image *image, int fd)
 {
-	/* The ioctl is declared with a long, but file systems store an int. */
-	union {
-		long room;
-		u32 value;
-	} generation = {};
 	struct stat st;
 
 	if (!image->ino || symbol_conf.symfs[0] || fstat(fd, &st) || st.st_dev != image->dev)
 		return false;
 
 	return st.st_ino != image->ino ||
-	       (image->ino_generation && !ioctl(fd, FS_IOC_GETVERSION, &generation) &&
-		generation.value != image->ino_generation);
+	       mapped_elf__is_other_generation(fd, image->ino_generation);
 }
 
 static bool dso__has_other_build_id(struct dso *dso, const u8 *data, size_t size)
@@ -125,13 +116,13 @@ static bool dso__has_other_build_id(struct dso *dso, const u8 *data, size_t size
 
 static int open_if_same_build(struct dso *dso, const char *path)
 {
-	int fd = elf_layout__open(path);
+	int fd = untrusted_file__open(path);
 	struct build_id bid;
 
 	if (fd < 0)
 		return fd;
 
-	elf_layout__read_build_id(fd, &bid);
+	elf_file__read_build_id(fd, &bid);
 	if (dso__has_other_build_id(dso, bid.data, bid.size)) {
 		close(fd);
 		return -ENOENT;
@@ -154,7 +145,7 @@ static int exec_image__open(const struct exec_image *image, pid_t pid)
 	}
 
 	if (fd < 0 && dso__build_id_filename(dso, path, sizeof(path), /*is_debug=*/false)) {
-		int cached = elf_layout__open(path);
+		int cached = untrusted_file__open(path);
 
 		if (cached >= 0)
 			return cached;

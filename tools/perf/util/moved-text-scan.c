@@ -26,11 +26,14 @@
 
 #include "build-id.h"
 #include "debug.h"
+#include "elf-image.h"
 #include "elf-layout.h"
 #include "event.h"
 #include "machine.h"
 #include "map-kind.h"
 #include "moved-text.h"
+#include "proc-maps.h"
+#include "untrusted-file.h"
 
 /* The bytes are compared in this many places. */
 #define NR_WINDOWS	16
@@ -136,36 +139,18 @@ void moved_text_scan__add(struct moved_text_scan *scan, u64 start, u64 end, u64 
 
 void moved_text_scan__read(struct moved_text_scan *scan, const char *root_dir, pid_t pid)
 {
-	char path[PATH_MAX], *line = NULL;
-	size_t size = 0;
-	FILE *file;
+	struct proc_mapping m;
+	struct proc_maps maps;
 
-	scnprintf(path, sizeof(path), "%s/proc/%d/maps", root_dir, pid);
-	file = fopen(path, "re");
-	if (!file) {
-		pr_debug("Moved text: cannot read %s: %m\n", path);
+	if (!proc_maps__open(&maps, root_dir, pid)) {
+		pr_debug("Moved text: cannot read the mappings of process %d: %m\n", pid);
 		return;
 	}
 
-	while (getline(&line, &size, file) > 0) {
-		u64 start, end, pgoff, ino;
-		char perms[5] = "";
-		u32 maj, min, prot;
-		int name;
-
-		line[strcspn(line, "\n")] = '\0';
-		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
-			   &start, &end, perms, &pgoff, &maj, &min, &ino, &name) != 7)
-			continue;
-
-		prot = (perms[0] == 'r' ? PROT_READ : 0) | (perms[1] == 'w' ? PROT_WRITE : 0) |
-		       (perms[2] == 'x' ? PROT_EXEC : 0);
-		moved_text_scan__add(scan, start, end, pgoff, prot,
-				     perms[3] == 's' ? MAP_SHARED : MAP_PRIVATE,
-				     maj, min, ino, line + name);
-	}
-	free(line);
-	fclose(file);
+	while (proc_maps__next(&maps, &m))
+		moved_text_scan__add(scan, m.start, m.end, m.pgoff, m.prot, m.flags, m.maj, m.min,
+				     m.ino, m.name);
+	proc_maps__close(&maps);
 }
 
 void moved_text_scan__exit(struct moved_text_scan *scan)
@@ -333,8 +318,7 @@ static int finder__accept(const struct finder *f, const struct object *obj,
 		 start, end, f->pid, obj->name, (u64)piece.pgoff, evidence);
 
 	/* By the end of the recording, the path may lead to another file. */
-	elf_layout__read_build_id(obj->fd, &bid);
-	if (bid.size) {
+	if (elf_file__read_build_id(obj->fd, &bid)) {
 		piece.header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
 		piece.build_id_size = bid.size;
 		memcpy(piece.build_id, bid.data, bid.size);
@@ -426,7 +410,7 @@ static int finder__search_program(const struct finder *f)
 	u64 entry;
 
 	scnprintf(path, sizeof(path), "%s/proc/%d/exe", f->root_dir, f->pid);
-	obj.fd = elf_layout__open(path);
+	obj.fd = untrusted_file__open(path);
 	if (obj.fd < 0) {
 		errno = -obj.fd;
 		pr_debug("Moved text: cannot read %s: %m\n", path);
@@ -461,7 +445,7 @@ static int finder__open_mapped(const struct finder *f, const struct scanned_mapp
 	scnprintf(paths[2], PATH_MAX, "%s", m->name);
 
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
-		int fd = elf_layout__open(paths[i]);
+		int fd = untrusted_file__open(paths[i]);
 		struct stat st;
 
 		if (fd < 0) {

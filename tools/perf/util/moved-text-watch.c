@@ -16,8 +16,9 @@
 #include <linux/time64.h>
 #include <linux/zalloc.h>
 
+#include "address-ranges.h"
 #include "event.h"
-#include "hashmap.h"
+#include "hashmap-long.h"
 #include "machine.h"
 #include "moved-text.h"
 #include "moved-text-scan.h"
@@ -25,6 +26,7 @@
 #include "sample.h"
 #include "thread.h"
 #include "time-utils.h"
+#include "util.h"
 
 /* The first event can come before the copy. Look again, for a second or so. */
 #define FIRST_DELAY_NS	(10 * NSEC_PER_MSEC)
@@ -32,25 +34,19 @@
 /* After so many scans in vain it is a JIT, whose every event need not be hurried. */
 #define MAX_EAGER_SCANS	4
 
-struct range {
-	u64 start, end;
-	/* The rest is for suspects. */
-	u64 time;
+struct suspect {
+	u64 start, end, time;
 	int tries;
 	bool differs;
-};
-
-struct ranges {
-	struct range *at;
-	size_t nr, allocated;
 };
 
 struct process {
 	pid_t pid;
 	struct moved_text_watch *watch;
 	/* Where files have had code since the last exec. */
-	struct ranges text;
-	struct ranges suspects;
+	struct address_ranges text;
+	struct suspect *suspects;
+	size_t nr_suspects, suspects_allocated;
 	/* In the watch's list while there are suspects. */
 	struct list_head node;
 	u64 next_scan;
@@ -67,75 +63,24 @@ struct moved_text_watch {
 	struct list_head suspected;
 };
 
-/* With no memory a range is dropped, which only costs names. */
-static void ranges__add(struct ranges *ranges, u64 start, u64 end, u64 time)
-{
-	if (ranges->nr == ranges->allocated) {
-		size_t allocated = ranges->allocated * 2 ?: 8;
-		struct range *at = realloc(ranges->at, allocated * sizeof(*at));
-
-		if (!at)
-			return;
-		ranges->at = at;
-		ranges->allocated = allocated;
-	}
-	ranges->at[ranges->nr++] = (struct range) { .start = start, .end = end, .time = time };
-}
-
-/* Returns the index of the first range that ends after @addr, if they are sorted. */
-static size_t ranges__search(const struct ranges *ranges, u64 addr)
-{
-	size_t low = 0, high = ranges->nr;
-
-	while (low < high) {
-		size_t mid = low + (high - low) / 2;
-
-		if (ranges->at[mid].end > addr)
-			high = mid;
-		else
-			low = mid + 1;
-	}
-	return low;
-}
-
-/* Add a range, and keep them all sorted and apart. */
-static void ranges__merge(struct ranges *ranges, u64 start, u64 end)
-{
-	size_t first = ranges__search(ranges, start ? start - 1 : 0), last = first;
-	size_t nr = ranges->nr;
-
-	for (; last < nr && ranges->at[last].start <= end; last++) {
-		start = min(start, ranges->at[last].start);
-		end = max(end, ranges->at[last].end);
-	}
-	if (first == last) {
-		ranges__add(ranges, start, end, /*time=*/0);
-		if (ranges->nr == nr)
-			return;
-	}
-	memmove(&ranges->at[first + 1], &ranges->at[last], (nr - last) * sizeof(*ranges->at));
-	ranges->at[first] = (struct range) { .start = start, .end = end };
-	ranges->nr = first + 1 + nr - last;
-}
-
-static bool ranges__overlap(const struct ranges *ranges, u64 start, u64 end)
-{
-	size_t i = ranges__search(ranges, start);
-
-	return i < ranges->nr && ranges->at[i].start < end;
-}
-
 static void process__delete(struct process *process)
 {
 	list_del(&process->node);
-	free(process->text.at);
-	free(process->suspects.at);
+	address_ranges__exit(&process->text);
+	free(process->suspects);
 	free(process);
 }
 
 static void process__suspect(struct process *process, u64 start, u64 end, u64 time)
 {
-	ranges__add(&process->suspects, start, end, time);
+	/* With no memory it is dropped, which only costs names. */
+	if (realloc_array_as_needed(process->suspects, process->suspects_allocated,
+				    process->nr_suspects, NULL))
+		return;
+
+	process->suspects[process->nr_suspects++] = (struct suspect){
+		.start = start, .end = end, .time = time,
+	};
 	if (list_empty(&process->node))
 		list_add_tail(&process->node, &process->watch->suspected);
 	if (process->scans_in_vain < MAX_EAGER_SCANS)
@@ -164,8 +109,8 @@ static int process__found(const struct perf_record_mmap2 *piece, void *data)
 	if (refusal && refusal != MOVED_TEXT__DIFFERS)
 		return 0;
 
-	for (size_t i = 0; i < process->suspects.nr; i++) {
-		struct range *suspect = &process->suspects.at[i];
+	for (size_t i = 0; i < process->nr_suspects; i++) {
+		struct suspect *suspect = &process->suspects[i];
 		u64 start = max_t(u64, suspect->start, piece->start);
 		u64 end = min_t(u64, suspect->end, (piece->start + piece->len));
 
@@ -192,7 +137,6 @@ static int process__found(const struct perf_record_mmap2 *piece, void *data)
 static void process__scan(struct process *process)
 {
 	struct moved_text_scan scan = {};
-	struct ranges *suspects = &process->suspects;
 	size_t kept = 0;
 
 	process->scans_in_vain = min(process->scans_in_vain + 1, MAX_TRIES);
@@ -200,15 +144,15 @@ static void process__scan(struct process *process)
 	moved_text_scan__find(&scan, /*root_dir=*/"", process->pid, process__found, process);
 	moved_text_scan__exit(&scan);
 
-	for (size_t i = 0; i < suspects->nr; i++) {
-		struct range suspect = suspects->at[i];
+	for (size_t i = 0; i < process->nr_suspects; i++) {
+		struct suspect suspect = process->suspects[i];
 
 		if (suspect.differs && ++suspect.tries < MAX_TRIES) {
 			suspect.differs = false;
-			suspects->at[kept++] = suspect;
+			process->suspects[kept++] = suspect;
 		}
 	}
-	suspects->nr = kept;
+	process->nr_suspects = kept;
 	if (!kept)
 		list_del_init(&process->node);
 	process->next_scan = rdclock() + (FIRST_DELAY_NS << process->scans_in_vain) / 2;
@@ -268,10 +212,10 @@ static void moved_text_watch__fork(struct moved_text_watch *watch, pid_t ppid, p
 		return;
 
 	for (size_t i = 0; i < parent->text.nr; i++)
-		ranges__add(&child->text, parent->text.at[i].start, parent->text.at[i].end, 0);
+		address_ranges__add(&child->text, parent->text.at[i].start, parent->text.at[i].end);
 	/* The parent of a daemon is gone before it can be scanned. */
-	for (size_t i = 0; i < parent->suspects.nr; i++) {
-		const struct range *suspect = &parent->suspects.at[i];
+	for (size_t i = 0; i < parent->nr_suspects; i++) {
+		const struct suspect *suspect = &parent->suspects[i];
 
 		process__suspect(child, suspect->start, suspect->end, time);
 	}
@@ -292,23 +236,13 @@ static void moved_text_watch__task_event(struct moved_text_watch *watch,
 		moved_text_watch__fork(watch, task->ppid, task->pid, time);
 }
 
-static size_t pid_hash(long pid, void *ctx __maybe_unused)
-{
-	return pid;
-}
-
-static bool pid_equal(long a, long b, void *ctx __maybe_unused)
-{
-	return a == b;
-}
-
 struct moved_text_watch *moved_text_watch__new(struct machine *machine)
 {
 	struct moved_text_watch *watch = moved_text__enabled ? zalloc(sizeof(*watch)) : NULL;
 
 	if (watch) {
 		watch->machine = machine;
-		hashmap__init(&watch->processes, pid_hash, pid_equal, /*ctx=*/NULL);
+		hashmap__init(&watch->processes, long_hash, long_equal, /*ctx=*/NULL);
 		INIT_LIST_HEAD(&watch->suspected);
 	}
 	return watch;
@@ -380,8 +314,8 @@ static void client__event(struct record_watch_client *client, const union perf_e
 	/* With no time, a record could not be put after its event. */
 	end = mmap2->start + mmap2->len;
 	if (!moved_text__is_overlay(mmap2->filename, mmap2->prot, mmap2->flags))
-		ranges__merge(&process->text, mmap2->start, end);
-	else if (time && ranges__overlap(&process->text, mmap2->start, end))
+		address_ranges__add(&process->text, mmap2->start, end);
+	else if (time && address_ranges__overlap(&process->text, mmap2->start, end))
 		process__suspect(process, mmap2->start, end, time);
 }
 

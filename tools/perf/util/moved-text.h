@@ -17,8 +17,9 @@ extern bool moved_text__enabled;
 
 /*
  * Why a mapping that may be moved text does not get the file's names. It is
- * kept in the top bits of the flags of an MMAP2 record and of a map, which the
- * kernel leaves zero. The values are thus part of the perf.data format.
+ * kept in the top bits of the flags of an MMAP2 record and of a map. To mmap()
+ * they are part of MAP_HUGE_*, but the kernel's events never have those. The
+ * values are thus part of the perf.data format.
  */
 enum moved_text_refusal {
 	MOVED_TEXT__NOT_REFUSED	= 0,
@@ -41,7 +42,7 @@ static inline enum moved_text_refusal moved_text_refusal__from_flags(u32 flags)
 	return flags >> MOVED_TEXT__REFUSAL_SHIFT;
 }
 
-/* @err is from elf_layout__open() or elf_layout__read(). */
+/* @err is from untrusted_file__open() or elf_layout__read(). */
 enum moved_text_refusal moved_text_refusal__from_errno(int err);
 const char *moved_text_refusal__str(enum moved_text_refusal refusal);
 

@@ -3,7 +3,6 @@
 #include "pathless-cache.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,18 +24,11 @@
 
 static u64 budget = (u64)BUDGET_GIB << 30;
 
-static void format_build_id(const struct build_id *bid, char hex[SBUILD_ID_SIZE])
-{
-	hex[0] = '\0';
-	for (size_t i = 0; i < bid->size; i++)
-		sprintf(hex + 2 * i, "%02x", bid->data[i]);
-}
-
 bool pathless_cache__has(const struct build_id *bid)
 {
 	char hex[SBUILD_ID_SIZE];
 
-	format_build_id(bid, hex);
+	cache_blob__format_id(bid, hex);
 	return build_id_cache__cached(hex);
 }
 
@@ -98,14 +90,9 @@ int pathless_cache__add(int fd, const char *name, const struct build_id *bid)
 	if (pathless_cache__has(bid))
 		return 0;
 
-	if (mkdir(buildid_dir, 0755) && errno != EEXIST)
-		return -errno;
-
-	/* The copy stays readable by its owner alone: the original may have been private. */
-	scnprintf(copy, sizeof(copy), "%s/.pathless-XXXXXX", buildid_dir);
-	copy_fd = mkostemp(copy, O_CLOEXEC);
+	copy_fd = cache_blob__create_temp(copy);
 	if (copy_fd < 0)
-		return -errno;
+		return copy_fd;
 
 	err = copy_sparse(fd, copy_fd);
 	if (close(copy_fd) && !err)
@@ -115,7 +102,7 @@ int pathless_cache__add(int fd, const char *name, const struct build_id *bid)
 
 	/* The cache's folders mirror paths, and a memfd's name can have "/../" in it. */
 	scnprintf(entry, sizeof(entry), "/[deleted]/%.200s", slash ? slash + 1 : name);
-	format_build_id(bid, hex);
+	cache_blob__format_id(bid, hex);
 	errno = 0;
 	if (!err && build_id_cache__add(hex, copy, copy, /*nsi=*/NULL, /*is_kallsyms=*/false,
 					/*is_vdso=*/false, entry, /*root_dir=*/NULL))

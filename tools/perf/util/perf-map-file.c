@@ -2,10 +2,11 @@
 /* Tell a perf map that has grown from one that was rewritten, without reading it all. */
 #include "perf-map-file.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <linux/kernel.h>
+
+#include "untrusted-file.h"
 
 #define PROBE_SIZE 512
 
@@ -54,12 +55,12 @@ static int perf_map_file__open(struct perf_map_file *file, struct stat *st)
 		return perf_map_site__open(&file->site, st);
 
 	/* An archive can put anything in the build-id cache. */
-	fd = open(file->fixed_path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	if (fd >= 0 && (fstat(fd, st) || !S_ISREG(st->st_mode))) {
+	fd = untrusted_file__open(file->fixed_path);
+	if (fd >= 0 && fstat(fd, st)) {
 		close(fd);
-		fd = -1;
+		return -1;
 	}
-	return fd;
+	return max(fd, -1);
 }
 
 static void perf_map_file__set_fd(struct perf_map_file *file, int fd)

@@ -18,7 +18,6 @@
 #include "debug.h"
 #include "event.h"
 #include "hashmap-long.h"
-#include "jit-code-copy.h"
 #include "map-kind.h"
 #include "perf-map-copy.h"
 #include "record-watch.h"
@@ -44,14 +43,14 @@ struct followed {
 	/* Its file was another process's too, so no line can be trusted. */
 	bool is_mixed;
 	struct perf_map_copy map;
-	struct jit_code_copy code;
+	struct perf_map_extra *extra;
+	void *extra_state;
 };
 
 struct perf_map_follower {
 	struct record_watch_client client;
 	struct record_watch *watch;
 	struct perf_map_follow_opts opts;
-	u64 code_budget;
 	struct hashmap by_pid;
 	struct list_head all, due;
 	struct spool spool;
@@ -79,7 +78,8 @@ static void followed__free(struct followed *process)
 	list_del(&process->node);
 	list_del(&process->due_node);
 	perf_map_copy__exit(&process->map);
-	jit_code_copy__exit(&process->code);
+	if (process->extra)
+		process->extra->free_state(process->extra_state);
 	free(process);
 }
 
@@ -113,6 +113,7 @@ static struct followed *follower__findnew(struct perf_map_follower *follower, pi
 		return NULL;
 	}
 	process->refs = 1;
+	process->extra = follower->opts.extra;
 	perf_map_copy__init(&process->map, pid);
 	INIT_LIST_HEAD(&process->due_node);
 	list_add_tail(&process->node, &follower->all);
@@ -229,8 +230,8 @@ static void follower__look(struct perf_map_follower *follower, struct followed *
 	map->saved.refusal = map->file.version.exists ? NULL : site->refusal;
 	perf_map_copy__take(map, change, &follower->spool, follower->now, is_last);
 	perf_map_file__rest(&map->file);
-	if (follower->opts.max_code)
-		jit_code_copy__take(&process->code, map, &follower->spool, &follower->code_budget);
+	if (process->extra)
+		process->extra->take(process->extra, &process->extra_state, map, &follower->spool);
 
 	if (!map->file.version.exists && !map->size && !process->may_jit)
 		process->next_look = follower->ticks + min(process->nr_looks / 4,
@@ -408,10 +409,9 @@ static int follower__save_map(struct perf_map_follower *follower, struct followe
 		return err;
 
 	err = cache_blob__list(machine, origin, saved->map_id);
-	if (!err && follower->opts.max_code) {
-		err = jit_code_copy__save(&process->code, &process->map, &follower->spool) ?:
-		      cache_blob__list(machine, origin, saved->code_id);
-	}
+	if (!err && process->extra)
+		err = process->extra->save(process->extra, process->extra_state, &process->map,
+					   &follower->spool, machine);
 	return err;
 }
 
@@ -474,8 +474,6 @@ static bool follower__save(struct perf_map_follower *follower, struct machine *m
 			   err || !summary.nr_saved ? "the" : "all", buildid_dir,
 			   str_error_r(-(summary.first_err ?: err), buf, sizeof(buf)));
 	}
-	if (summary.nr_saved && follower->code_budget < follower->opts.max_code / 100)
-		pr_warning("The limit of --jit-code was reached: some functions have no code.\n");
 	if (err)
 		cache_blob__unlist_all(machine);
 	return !err && summary.nr_saved;
@@ -548,6 +546,7 @@ static void follower__delete(struct record_watch_client *client)
 		followed__free(process);
 	hashmap__clear(&follower->by_pid);
 	spool__exit(&follower->spool);
+	free(follower->opts.extra);
 	free(follower);
 }
 
@@ -556,8 +555,10 @@ struct perf_map_follower *perf_map_follower__new(struct record_watch *watch,
 {
 	struct perf_map_follower *follower = watch ? zalloc(sizeof(*follower)) : NULL;
 
-	if (!follower)
+	if (!follower) {
+		free(opts->extra);
 		return NULL;
+	}
 
 	follower->client = (struct record_watch_client){
 		.event = follower__event,
@@ -567,7 +568,6 @@ struct perf_map_follower *perf_map_follower__new(struct record_watch *watch,
 	};
 	follower->watch = watch;
 	follower->opts = *opts;
-	follower->code_budget = opts->max_code;
 	follower->spool = SPOOL_INIT;
 	hashmap__init(&follower->by_pid, long_hash, long_equal, /*ctx=*/NULL);
 	INIT_LIST_HEAD(&follower->all);

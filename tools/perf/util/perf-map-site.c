@@ -3,8 +3,7 @@
  * Find and open the perf map of a process.
  *
  * The path is in the hands of that process, while perf is often root. Every
- * check is made on an O_PATH descriptor, which neither blocks nor wakes a
- * device, and that same file is then opened for reading.
+ * check is made on an O_PATH descriptor, and that same file is then opened.
  */
 #include "perf-map-site.h"
 
@@ -19,6 +18,7 @@
 #include <linux/kernel.h>
 
 #include "symbol.h"
+#include "untrusted-file.h"
 
 #define TMP "/tmp/"
 #define RESERVED_FDS 64
@@ -220,7 +220,6 @@ static int perf_map_site__open_at(struct perf_map_site *site, int dir, const cha
 	bool is_foreign = dir == site->own_tmp_fd;
 	struct stat link, *via = NULL;
 	const char *refusal;
-	char fd_path[32];
 	int fd = -1;
 
 	if (path_fd < 0)
@@ -240,10 +239,9 @@ static int perf_map_site__open_at(struct perf_map_site *site, int dir, const cha
 		refusal = perf_map_site__check(site, st, via, is_foreign);
 
 	if (!refusal) {
-		snprintf(fd_path, sizeof(fd_path), "/proc/self/fd/%d", path_fd);
-		fd = open(fd_path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+		fd = untrusted_file__reopen(path_fd);
 		/* With no /proc, there are no other users' processes to look at either. */
-		if (fd < 0 && errno == ENOENT && !via)
+		if (fd == -ENOENT && !via)
 			fd = openat(dir, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
 		if (fd < 0)
 			refusal = errno == EACCES ? "you may not read it" : "it cannot be opened";
@@ -251,7 +249,7 @@ static int perf_map_site__open_at(struct perf_map_site *site, int dir, const cha
 	if (!site->refusal)
 		site->refusal = refusal;
 	close_fd(&path_fd);
-	return fd;
+	return max(fd, -1);
 }
 
 /* @dir_path may be NULL, for the process's own /tmp. */

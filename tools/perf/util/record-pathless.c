@@ -24,7 +24,7 @@
 #include "debug.h"
 #include "dso.h"
 #include "event.h"
-#include "hashmap.h"
+#include "hashmap-long.h"
 #include "machine.h"
 #include "map-kind.h"
 #include "mapped-elf.h"
@@ -570,16 +570,6 @@ static bool name_equal(long a, long b, void *ctx __maybe_unused)
 	return !strcmp((const char *)a, (const char *)b);
 }
 
-static size_t pid_hash(long key, void *ctx __maybe_unused)
-{
-	return key;
-}
-
-static bool pid_equal(long a, long b, void *ctx __maybe_unused)
-{
-	return a == b;
-}
-
 struct record_pathless *record_pathless__new(struct record_watch *watch, enum pathless_save save)
 {
 	struct record_pathless *rp = watch ? zalloc(sizeof(*rp)) : NULL;
@@ -588,7 +578,7 @@ struct record_pathless *record_pathless__new(struct record_watch *watch, enum pa
 		return NULL;
 
 	rp->files = hashmap__new(name_hash, name_equal, /*ctx=*/NULL);
-	rp->processes = hashmap__new(pid_hash, pid_equal, /*ctx=*/NULL);
+	rp->processes = hashmap__new(long_hash, long_equal, /*ctx=*/NULL);
 	if (IS_ERR(rp->files) || IS_ERR(rp->processes)) {
 		hashmap__free(rp->files);
 		hashmap__free(rp->processes);

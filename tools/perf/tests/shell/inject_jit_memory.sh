@@ -2,92 +2,54 @@
 # perf inject --jit in every kind of JIT memory (exclusive)
 # SPDX-License-Identifier: GPL-2.0
 
-set -e
+# The libraries set most variables, and call the cases.
+# shellcheck disable=SC2154,SC2317
 
 # shellcheck source=lib/hugetlb.sh
 . "$(dirname "$0")/lib/hugetlb.sh"
+# shellcheck source=lib/profile.sh
+. "$(dirname "$0")/lib/profile.sh"
 
-case $(uname -m) in
-x86_64 | aarch64) ;;
-*)
-	echo "Skip: the workload has no code for $(uname -m)"
-	exit 2
-	;;
-esac
-
-if ! perf inject -h 2>&1 | grep -q -e --jit; then
-	echo "Skip: perf is built without jitdump support"
-	exit 2
-fi
-
-err=0
-tmp=$(mktemp -d /tmp/__perf_test.inject_jit_memory.XXXXX)
-workload=$(realpath "$(command -v "${PERF_WORKLOAD:-perf}")")
-perf=$(realpath "$(command -v perf)")
-export HOME=$tmp
-
-cleanup() {
-	trap - EXIT TERM INT
-	hugetlb_release
-	rm -rf "$tmp"
-}
-
-trap 'cleanup; exit 1' EXIT TERM INT
-
-fail() {
-	echo "Failed: $*"
-	err=1
-}
-
-begin() {
-	echo "$1"
-	cd "$(mktemp -d "$tmp/case.XXXXX")"
-}
-
-record() {
-	"$perf" record -q -k monotonic -o perf.data -e cpu-clock:u -F 2000 "$@"
-}
-
-inject() {
-	"$perf" inject --jit -i perf.data -o jit.data
-	"$perf" script -i jit.data -F ip,sym,dso > samples
+# record_and_inject [RECORD OPTION...] -- COMMAND...: in a new folder, for the workload's files.
+record_and_inject() {
+	cd "$(mktemp -d "$test_dir/case.XXXXX")" && record_launched -k monotonic "$@" &&
+		rm -f removed_file && perf inject --jit -i "$perf_data" -o jit.data &&
+		perf script -i jit.data -F ip,sym,dso > samples
 }
 
 # test_kinds KIND,... [RECORD OPTION...]
 test_kinds() {
-	local kind kinds=$1
+	local kind unnamed=()
 
-	shift
-	begin "Symbols outlast a later mmap event: $kinds $*"
-	record "$@" -- "$workload" test -w jit_remap "$kinds"
-	rm -f removed_file
-	inject
-	for kind in ${kinds//,/ }; do
-		grep -q " jit_in_$kind (" samples || fail "no name in $kind memory"
+	record_and_inject "${@:2}" -- "${workload[@]}" jit_remap "$1" || return
+	for kind in ${1//,/ }; do
+		grep -q " jit_in_$kind (" samples || unnamed+=("$kind")
 	done
+	[ ${#unnamed[@]} = 0 ] || fail "No name in this memory: ${unnamed[*]}"
+}
+
+test_hugetlb() {
+	hugetlb_reserve 1 || skip "needs root, to reserve a huge page" || return
+	test_kinds hugetlb
 }
 
 test_elf_in_memfd() {
-	begin "An ELF file in a memfd is kept"
-	record -- "$workload" test -w jit_remap -- anon \
-		"$workload" test -w pathless -- memfd app \
-		"$workload" test -w jit_calls 0.2 > map-name
-	rm -f "$(cat map-name)"
-	inject
-	grep -q ' jit_in_anon (' samples || fail "no name from the jitdump"
-	grep -q ' jit_calls_leaf (/memfd:app' samples || fail "no name from the memfd"
-	grep -q ' (/tmp/perf-[0-9]*.map)' samples || fail "other JIT memory has lost its mapping"
+	record_and_inject -- "${workload[@]}" jit_remap -- anon \
+		"${workload[@]}" pathless -- memfd app "${workload[@]}" jit_calls 0.2 || return
+	grep -q ' jit_in_anon (' samples || fail "No name from the jitdump" || return
+	grep -q ' jit_calls_leaf (/memfd:app' samples || fail "No name from the memfd" || return
+	grep -q ' (/tmp/perf-[0-9]*.map)' samples || fail "Other JIT memory has lost its mapping"
 }
 
-kinds=anon,shared,sysv,memfd,deleted,file,private_file,removed_file
-test_kinds $kinds
-test_kinds $kinds --data
-if hugetlb_reserve 1; then
-	test_kinds hugetlb
-else
-	echo "Skip hugetlb memory: cannot reserve a huge page"
-fi
-test_elf_in_memfd
+need_machine_code
+inject_has --jit || skip_all "perf is built without jitdump support"
+profile_setup
+trap 'profile_cleanup; hugetlb_release' EXIT
+use_absolute_paths
 
-cleanup
-exit $err
+kinds=anon,shared,sysv,memfd,deleted,file,private_file,removed_file
+run_case "Symbols outlast a later mmap event" test_kinds $kinds
+run_case "The same, with --data" test_kinds $kinds --data
+run_case "The same, on a huge page" test_hugetlb
+run_case "An ELF file in a memfd is kept" test_elf_in_memfd
+finish_cases

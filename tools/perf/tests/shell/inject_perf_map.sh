@@ -18,7 +18,7 @@ test_keeps() {
 }
 
 test_jit() {
-	perf inject -h 2>&1 | grep -q -- --jit || { echo "There is no --jit" >&2; return 2; }
+	inject_has --jit || skip "perf is built without jitdump support" || return
 	test_keeps --jit
 }
 
@@ -51,7 +51,7 @@ run_case "--mmap2-buildids" test_keeps --mmap2-buildids
 run_case "--mmap2-buildid-all" test_keeps --mmap2-buildid-all
 run_case "--jit" test_jit
 run_case "To a pipe" test_pipe
-if perf inject -h 2>&1 | grep -q -- --aslr; then
+if inject_has --aslr; then
 	run_case "--aslr" test_aslr
 fi
 finish_cases

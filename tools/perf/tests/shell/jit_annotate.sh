@@ -70,10 +70,7 @@ test_no_cache() {
 		expect_stderr "needs saved perf maps"
 }
 
-if ! command -v objdump > /dev/null; then
-	echo "There is no objdump" >&2
-	exit 2
-fi
+command -v objdump > /dev/null || skip_all "there is no objdump"
 jitscript_setup
 run_case "Launched" test_launched
 run_case "Shared memory" test_launched shared

@@ -25,8 +25,7 @@ cleanup() {
 trap cleanup EXIT
 
 if ! hugetlb_reserve 12 || ! hugetlb_mount "$first" || ! hugetlb_mount "$second"; then
-	echo "Skip: cannot reserve huge pages and mount hugetlbfs"
-	exit 2
+	skip_all "needs root, to reserve huge pages and mount hugetlbfs"
 fi
 
 # The mount exists only for the workload.

@@ -30,11 +30,6 @@ make_private_dev() {
 		mount --move "$dev" /dev
 }
 
-skip_no_mounts() {
-	echo "Cannot mount in a namespace of the test's own" >&2
-	return 2
-}
-
 move_to_cache() {
 	perf buildid-cache -a "$2" && rm -- "$2"
 }
@@ -77,7 +72,7 @@ elf_case "ELF file in /tmp/perf-7.3*/" "elf:$perf_dir/libfoo.so"
 if make_private_dev; then
 	elf_case "ELF file at /dev/zerofoo" elf:/dev/zerofoo
 else
-	run_case "ELF file at /dev/zerofoo" skip_no_mounts
+	run_case "ELF file at /dev/zerofoo" skip "needs root, to mount over /dev"
 fi
 elf_case "ELF file in the build-id cache" "elf-build-id:$test_dir/cached.so" move_to_cache
 

@@ -7,6 +7,8 @@ shelldir=$(dirname "$0")
 . "$shelldir/lib/profile.sh"
 # shellcheck source=lib/jitscript.sh
 . "$shelldir/lib/jitscript.sh"
+# shellcheck source=lib/movetext.sh
+. "$shelldir/lib/movetext.sh"
 
 share='[0-9]+\.[0-9]% of the samples are in JIT code of hot \(pid [0-9]+\)'
 
@@ -58,6 +60,19 @@ test_not_in_cache() {
 		expect_note ".*not in this build-id cache"
 }
 
+test_moved_library() {
+	local share=${share/hot/[^ ]+}
+
+	build_library && unaided "${movetext[@]}" "lib=$test_dir/lib.so" &&
+		expect_note ".*recovery as moved text was denied: nothing shows"
+}
+
+test_replaced_program() {
+	local share=${share/JIT code of hot/moved text of old}
+
+	test_replaced_at_exit unaided && expect_note ".*the file is gone or was replaced"
+}
+
 test_small_share() {
 	launch_script -- jit:0:hot code:1 ready run:0:hot:400 run:1:rare:2 && expect_no_note
 }
@@ -74,6 +89,8 @@ run_case "Not in the map" test_not_in_map
 run_case "Several names" test_several_names
 run_case "One name twice" test_one_name_twice
 run_case "Saved on another machine" test_not_in_cache
+run_case "Moved text of a library" test_moved_library
+run_case "Moved text of a replaced program" test_replaced_program
 run_case "A small share" test_small_share
 run_case "An ordinary program" test_ordinary
 finish_cases

@@ -1,390 +1,258 @@
 #!/bin/bash
-# Symbols of ELF files that have no path
+# ELF files that have no path keep their names
 # SPDX-License-Identifier: GPL-2.0
 
-# Some functions are called only through wait_for.
-# shellcheck disable=SC2317
+# The library sets most variables, and calls the cases.
+# shellcheck disable=SC2154,SC2317
 
-set -e
-
-case $(uname -m) in
-x86_64 | aarch64) ;;
-*)
-	echo "Skip: the workload has no code for $(uname -m)"
-	exit 2
-	;;
-esac
-
-err=0
-tmp=$(mktemp -d /tmp/__perf_test.pathless_elf.XXXXX)
-chmod 755 "$tmp"
-
-cleanup() {
-	trap - EXIT TERM INT
-	# Workloads end with their input.
-	exec 3>&-
-	jobs -p | xargs -r kill 2> /dev/null || true
-	wait
-	rm -rf "$tmp"
-}
-
-trap 'cleanup; exit 1' EXIT TERM INT
-
-fail() {
-	echo "Failed: $*"
-	err=1
-}
-
-# Copies, which any user can run.
-cp "$(command -v perf)" "$tmp/perf"
-cp "$(command -v "${PERF_WORKLOAD:-perf}")" "$tmp/original"
-perf=$tmp/perf
-
-id=$(HOME=$tmp "$perf" buildid-list -i "$tmp/original" 2> /dev/null || true)
-if [ -z "$id" ]; then
-	echo "Skip: perf has no build id"
-	cleanup
-	exit 2
-fi
+# shellcheck source=lib/profile.sh
+. "$(dirname "$0")/lib/profile.sh"
 
 # What runs a command as the user of the case.
 as_user=()
 spin=(test -w pathless spin)
+from_memfd=(./prog test -w pathless -- memfd app prog "${spin[@]}")
+record=(perf record -o perf.data -e cpu-clock:u -F 1000 --no-bpf-event)
 
-is_privileged() {
-	[ "$(id -u)" = 0 ]
+# Workloads end with their input.
+finish() {
+	exec 3>&-
+	wait
 }
 
-drop_privileges() {
-	if is_privileged; then
-		as_user=(setpriv --reuid=65534 --regid=65534 --clear-groups)
-	fi
+end_jobs() {
+	jobs -pr | xargs -r kill 2> /dev/null
+	finish
 }
 
-# Each case has a folder of its own, with its own cache and a copy of the workload.
-begin() {
-	echo "$1"
-	HOME=$(mktemp -d "$tmp/case.XXXXX")
-	cd "$HOME"
-	cp "$tmp/original" prog
-	mkfifo input
-	: > pids
-	[ ${#as_user[@]} = 0 ] || chown -R 65534:65534 .
+# in_own_folder COMMAND...: with an empty cache, and a copy of the workload as ./prog.
+in_own_folder() {
+	local status=0
+
+	rm -rf "$test_dir/case" "$buildid_dir"
+	mkdir "$test_dir/case" "$buildid_dir" && cd "$test_dir/case" &&
+		cp "${workload[0]}" prog && mkfifo input && : > ready || return
+	[ ${#as_user[@]} = 0 ] || chown -R 65534:65534 . "$buildid_dir"
 	exec 3<> input
+	"$@" || status=$?
+	end_jobs
+	cd "$test_dir" && return "$status"
+}
+
+# pathless_case TITLE COMMAND...
+pathless_case() {
+	run_case "$1${as_user:+, as nobody}" in_own_folder "${@:2}"
 }
 
 start() {
-	"${as_user[@]}" "$@" < input 3>&- >> pids &
+	"${as_user[@]}" "$@" < input 3>&- >> ready &
 }
 
-wait_for() {
-	for _ in $(seq 500); do
-		"$@" && return
-		sleep 0.02
-	done
-	fail "timed out waiting for: $*"
-}
-
+# is_spinning COUNT: sets $pid to the newest of that many workloads.
 is_spinning() {
-	[ "$(wc -l < pids)" -ge "${1:-1}" ]
+	pid=$(sed -n "$1s/^ready //p" ready)
+	[ -n "$pid" ]
 }
 
-cpu_ticks() {
-	cut -d ' ' -f 14 "/proc/$1/stat"
+start_spinning() {
+	start "$@"
+	wait_until is_spinning 1
 }
-
-has_run_until() {
-	[ "$(cpu_ticks "$1")" -ge "$2" ]
-}
-
-# Wait until the newest workload has had a tenth of a second of CPU time more.
-let_it_run() {
-	local pid
-
-	pid=$(tail -n 1 pids)
-	wait_for has_run_until "$pid" $(($(cpu_ticks "$pid") + $(getconf CLK_TCK) / 10))
-}
-
-record=("$perf" record -o perf.data -e cpu-clock:u -F 1000 --no-bpf-event)
 
 launch() {
 	start "${record[@]}" "$@" 2> stderr
 	recorder=$!
-	wait_for is_spinning
-	let_it_run
+	wait_until is_spinning 1 || fail "$(cat stderr)" || return
+	wait_for_user_time "$pid" 0.1
 }
 
 # The command that perf record runs tells that recording has begun, and lasts as long.
 attach() {
-	start "${record[@]}" "$@" -p "$(cat pids)" -- sh -c ': > attached; exec cat' 2> stderr
+	start "${record[@]}" "$@" -p "$pid" -- sh -c ': > attached; exec cat' 2> stderr
 	recorder=$!
-	wait_for test -e attached
-	let_it_run
-}
-
-finish() {
-	exec 3>&-
-	wait
+	wait_until test -e attached || fail "$(cat stderr)" || return
+	wait_for_user_time "$pid" 0.1
 }
 
 holds() {
 	find "/proc/$recorder/fd" -lname "$1" 2> /dev/null | grep -q .
 }
 
-# count SYMBOL [FILE]
-count() {
-	"${as_user[@]}" "$perf" script -i "${2:-perf.data}" -F ip,sym | grep -c " $1\$" || true
-}
-
+# expect_named [FILE]
+# shellcheck disable=SC2120
 expect_named() {
-	[ "$(count pathless_loop "$1")" -ge 20 ] ||
-		fail "pathless_loop is not named in ${1:-perf.data}"
+	local file=${1:-perf.data} count
+
+	count=$("${as_user[@]}" perf script -i "$file" -F ip,sym | grep -c ' pathless_loop$')
+	[ "$count" -ge 20 ] || fail "pathless_loop has $count samples in $file"
 }
 
-is_cached() {
-	[ -e ".debug/.build-id/${id:0:2}/${id:2}" ]
-}
-
-test_memfd() {
-	local option options=(-b --buildid-all --mmap2-buildids --mmap2-buildid-all)
-
-	begin "A program in a memfd, launched $*"
-	launch "$@" ./prog test -w pathless -- memfd app prog "${spin[@]}"
-	finish
-	expect_named
-	cmp prog ".debug/.build-id/${id:0:2}/${id:2}/elf" || fail "the cache has another file"
-
-	"$perf" inject -h 2>&1 | grep -q -e --aslr && options+=(--aslr)
-	"$perf" inject -h 2>&1 | grep -q -e --jit && options+=(--jit)
-	for option in "${options[@]}"; do
-		"${as_user[@]}" "$perf" inject "$option" -i perf.data -o "inject$option.data"
-		expect_named "inject$option.data"
-	done
-}
-
-test_call_graph() {
-	if ! "$perf" check feature -q libdw-dwarf-unwind &&
-	   ! "$perf" check feature -q libunwind; then
-		echo "Skip call graphs: perf is built with no DWARF unwinder"
-		return
-	fi
-
-	begin "DWARF call graphs in a memfd"
-	launch -F 300 --call-graph dwarf,32768 \
-		./prog test -w pathless -- memfd app prog "${spin[@]}"
-	finish
-	"$perf" script -i perf.data --no-inline -F ip,sym > samples
-	awk -v RS= '/ pathless_loop\n/ && / main\n/' samples | grep -q . ||
-		fail "no stack leads from pathless_loop to main()"
-}
-
-test_hostile_name() {
-	begin "A memfd's name does not lead out of the cache"
-	launch ./prog test -w pathless -- memfd /../../escaped prog "${spin[@]}"
-	finish
-	expect_named
-	[ -z "$(find "$tmp" -name 'escaped*' -not -path '*/.debug/*')" ] || fail "it does"
-}
-
-test_other_files() {
-	begin "A file that is gone keeps no other out of the cache"
-	make_upgrade next
-	# Its name sorts first, and it is deleted too late to be saved.
-	cp prog gone
-	"${record[@]}" -q --buildid-all -- sh -c "./gone ${spin[*]}; rm gone; ./next ${spin[*]}" \
-		< /dev/null > /dev/null
-	"$perf" buildid-cache -l | grep -q '/next$' || fail "it does"
-}
-
-test_no_cache() {
-	begin "$1 saves nothing"
-	launch "$1" ./prog test -w pathless -- memfd app prog "${spin[@]}"
-	finish
-	! is_cached || fail "the file is in the cache"
-}
-
-test_deleted_attached() {
-	begin "A deleted program, attached $*"
-	start ./prog "${spin[@]}"
-	wait_for is_spinning
-	rm prog
-	attach "$@"
-	# Some options look at the process only now, so it has to outlive perf.
-	kill "$recorder"
-	wait "$recorder" || true
-	finish
-	expect_named
-}
-
-# test_library open|close
-test_library() {
-	begin "A deleted library, attached, descriptor: $1"
-	# Another build id, so that the program does not stand in for the library.
-	mv prog lib
-	make_upgrade prog
-	start ./prog test -w pathless map "$1" lib
-	wait_for is_spinning
-	rm lib
-	attach
-	finish
-
-	if [ "$1" = open ] || { is_privileged && [ ${#as_user[@]} = 0 ]; }; then
-		expect_named
-		return
-	fi
-
-	grep -q CAP_CHECKPOINT_RESTORE stderr || fail "no word of the file that was not saved"
-	"${as_user[@]}" "$perf" buildid-cache -a "$tmp/original"
-	expect_named
+expect_not_cached() {
+	[ ! -e "$cached" ] || fail "The file is in the cache"
 }
 
 # The same code, with another name for the loop and another build id.
 make_upgrade() {
 	local note
 
-	LC_ALL=C sed s/pathless_loop/upgraded_loop/g "$tmp/original" > "$1"
+	LC_ALL=C sed s/pathless_loop/upgraded_loop/g "${workload[0]}" > "$1"
 	note=$(LC_ALL=C grep -obUaP '\x03\x00\x00\x00GNU\x00' "$1" | cut -d : -f 1 | head -n 1)
 	printf 'next' | dd of="$1" bs=1 seek=$((note + 8)) conv=notrunc status=none
 	chmod 755 "$1"
 }
 
-test_upgrade() {
-	local old new
+test_memfd() {
+	local option
 
-	begin "A program is upgraded while it runs, and the new version starts $*"
-	make_upgrade next
-	mkfifo upgraded
-	launch "$@" -- sh -c "exec 4<&0; ./prog ${spin[*]} <&4 &
-		cat upgraded; ./prog ${spin[*]}; wait"
-	mv next prog
-	wait_for holds '*/prog (deleted)'
-	: > upgraded
-	wait_for is_spinning 2
-	let_it_run
-	finish
+	launch "$@" "${from_memfd[@]}" && finish && expect_named || return
+	cmp prog "$cached/elf" || fail "The cache has another file" || return
 
-	"${as_user[@]}" "$perf" script -i perf.data -F pid,ip,sym > samples
-	{ read -r old; read -r new; } < pids
-	grep -q "^ *$old .* pathless_loop$" samples || fail "the old version has no names"
-	grep -q "^ *$new .* upgraded_loop$" samples || fail "the new version has no names"
-	! grep -q -e "^ *$old .* upgraded_loop$" -e "^ *$new .* pathless_loop$" samples ||
-		fail "one version has the other's names"
+	for option in --build-ids --buildid-all --mmap2-buildids --mmap2-buildid-all --aslr --jit
+	do
+		inject_has "$option" || continue
+		"${as_user[@]}" perf inject "$option" -i perf.data -o "inject$option.data" &&
+			expect_named "inject$option.data" || return
+	done
 }
 
-# test_renamed FROM TO OPTION...
-test_renamed() {
-	begin "An upgrade renames $1 ${*:3}"
-	"${as_user[@]}" mkdir dir
-	mv prog dir
+test_call_graph() {
+	has_unwinder || skip "perf is built with no DWARF unwinder" || return
+	launch -F 300 --call-graph dwarf,32768 --user-callchains "${from_memfd[@]}" && finish &&
+		perf script -i perf.data --no-inline -F ip,sym > samples || return
+	awk -v RS= '/ pathless_loop\n/ && / main\n/' samples | grep -q . ||
+		fail "No stack leads from pathless_loop to main()"
+}
+
+test_hostile_name() {
+	launch ./prog test -w pathless -- memfd /../../escaped prog "${spin[@]}" && finish &&
+		expect_named || return
+	[ -z "$(find "$test_dir" -name 'escaped*' -not -path "$buildid_dir/*")" ] ||
+		fail "A file was made outside the cache"
+}
+
+test_other_files() {
 	make_upgrade next
-	start dir/prog "${spin[@]}"
-	wait_for is_spinning
-	attach "${@:3}"
-	mv "$1" "$2"
-	mkdir -p dir
-	mv next dir/prog
-	wait_for holds "$HOME/$2*"
-	finish
+	# Its name sorts first, and it is deleted too late to be saved.
+	cp prog gone
+	"${record[@]}" -q --buildid-all -- sh -c "./gone ${spin[*]}; rm gone; ./next ${spin[*]}" \
+		< /dev/null > /dev/null || return
+	perf buildid-cache -l | grep -q '/next$' || fail "The other file is not in the cache"
+}
+
+test_no_cache() {
+	launch "$1" "${from_memfd[@]}" && finish && expect_not_cached
+}
+
+test_deleted_attached() {
+	start_spinning ./prog "${spin[@]}" && rm prog && attach "$@" || return
+	# Some options look at the process only now, so it has to outlive perf.
+	kill "$recorder"
+	wait "$recorder"
+	finish && expect_named
+}
+
+# test_library open|close
+test_library() {
+	# Another build id, so that the program does not stand in for the library.
+	mv prog lib
+	make_upgrade prog
+	start_spinning ./prog test -w pathless map "$1" lib && rm lib && attach && finish || return
+
+	if [[ $1 = close && $("${as_user[@]}" id -u) != 0 ]]; then
+		grep -q CAP_CHECKPOINT_RESTORE stderr ||
+			fail "No word of the file that was not saved" || return
+		"${as_user[@]}" perf buildid-cache -a "${workload[0]}"
+	fi
 	expect_named
 }
 
-test_budget() {
-	begin "A file that is too large is not saved"
-	truncate -s 3G prog
-	start ./prog "${spin[@]}"
-	wait_for is_spinning
-	rm prog
-	attach
+test_upgrade() {
+	local old
+
+	make_upgrade next
+	mkfifo upgraded
+	launch "$@" -- sh -c "exec 4<&0; ./prog ${spin[*]} <&4 &
+		read _ < upgraded; ./prog ${spin[*]}; wait" || return
+	old=$pid
+	mv next prog && wait_until holds '*/prog (deleted)' && : > upgraded &&
+		wait_until is_spinning 2 || return
+	wait_for_user_time "$pid" 0.1
 	finish
-	! is_cached || fail "it is"
-	grep -q "GiB in all" stderr || fail "no word of the limit"
+
+	"${as_user[@]}" perf script -i perf.data -F pid,ip,sym > samples
+	grep -q "^ *$old .* pathless_loop$" samples || fail "The old version has no names" || return
+	grep -q "^ *$pid .* upgraded_loop$" samples || fail "The new version has no names" || return
+	! grep -q -e "^ *$old .* upgraded_loop$" -e "^ *$pid .* pathless_loop$" samples ||
+		fail "One version has the other's names"
+}
+
+# test_renamed FROM TO [RECORD OPTION...]
+test_renamed() {
+	"${as_user[@]}" mkdir dir
+	mv prog dir
+	make_upgrade next
+	start_spinning dir/prog "${spin[@]}" && attach "${@:3}" &&
+		mv "$1" "$2" && mkdir -p dir && mv next dir/prog &&
+		wait_until holds "$PWD/$2*" && finish && expect_named
+}
+
+test_budget() {
+	truncate -s 3G prog
+	start_spinning ./prog "${spin[@]}" && rm prog && attach && finish && expect_not_cached ||
+		return
+	grep -q "GiB in all" stderr || fail "No word of the limit"
 }
 
 test_many_memfds() {
 	local searches
 
-	begin "A JIT's memfds are not all searched for"
-	start ./prog test -w pathless jit 200
-	wait_for is_spinning
-	attach -v
-	finish
-	searches=$(grep -c "^Searched in vain" stderr || true)
+	start_spinning ./prog test -w pathless jit 200 && attach -v && finish || return
+	searches=$(grep -c "^Searched in vain" stderr)
 	[ "$searches" = 16 ] || fail "$searches searches"
 }
 
-# expect_in_top SYMBOL OPTION...
-expect_in_top() {
-	wait_for is_spinning
-	# stdbuf preloads a library, to which a sanitizer would object.
-	ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 stdbuf -oL \
-		"$perf" top --stdio -d 1 -e cpu-clock:u "${@:2}" -p "$(cat pids)" \
-		< input 3>&- > out 2>&1 &
-	wait_for grep -qs "$1" out
-	jobs -p | xargs -r kill 2> /dev/null || true
-	finish
+unprivileged_cases() {
+	pathless_case "A JIT's memfds are not all searched for" test_many_memfds
+	pathless_case "A deleted library, still open" test_library open
 }
 
-test_top() {
-	begin "perf top"
-	start ./prog test -w pathless -- memfd app prog "${spin[@]}"
-	expect_in_top pathless_loop
-}
+need_machine_code
+profile_setup
+trap 'end_jobs; profile_cleanup' EXIT
+share_with_nobody || exit 1
 
-test_top_caller() {
-	local cc=(cc -O0 -fno-omit-frame-pointer "-Wl,--build-id" -x c -)
+id=$(perf buildid-list -i "${workload[0]}" 2> /dev/null)
+[ -n "$id" ] || skip_all "perf has no build id"
+cached=$buildid_dir/.build-id/${id:0:2}/${id:2}
 
-	if ! command -v cc > /dev/null || ! is_privileged; then
-		echo "Skip callers in perf top: they need root and a C compiler"
-		return
-	fi
-
-	begin "perf top, a deleted library that is only a caller"
-	echo 'void deleted_caller(void (*f)(void)) { f(); }' | "${cc[@]}" -shared -fPIC -o lib.so
-	"${cc[@]}" -x none "$PWD/lib.so" -o caller <<-'END'
-	#include <stdio.h>
-	#include <unistd.h>
-	void deleted_caller(void (*f)(void));
-	static void spin(void) { printf("%d\n", getpid()); fflush(stdout); for (;;); }
-	int main(void) { unlink("lib.so"); deleted_caller(spin); }
-	END
-	start ./caller
-	expect_in_top deleted_caller -g
-}
-
-export HOME
-test_memfd
-test_upgrade
 # Where build ids are in mmap events by default, the table is the other way to record them.
-test_memfd --no-buildid-mmap
-test_upgrade --no-buildid-mmap
-test_call_graph
-test_hostile_name
-test_other_files
-test_no_cache -N
-test_no_cache -B
-test_deleted_attached
-test_deleted_attached --overwrite
-test_deleted_attached --tail-synthesize
-test_renamed dir/prog dir/old --no-buildid-mmap
-test_renamed dir/prog dir/old
-test_renamed dir old --no-buildid-mmap
-test_budget
-test_library close
-test_top
-test_top_caller
+for table in "" --no-buildid-mmap; do
+	pathless_case "A program in a memfd${table:+, $table}" test_memfd $table
+	pathless_case "An upgrade while it runs${table:+, $table}" test_upgrade $table
+	pathless_case "An upgrade renames it${table:+, $table}" test_renamed dir/prog dir/old $table
+done
+pathless_case "An upgrade renames its folder" test_renamed dir old --no-buildid-mmap
+pathless_case "DWARF call graphs in a memfd" test_call_graph
+pathless_case "A memfd's name does not lead out of the cache" test_hostile_name
+pathless_case "A file that is gone keeps no other out of the cache" test_other_files
+pathless_case "-N saves nothing" test_no_cache -N
+pathless_case "-B saves nothing" test_no_cache -B
+pathless_case "A deleted program" test_deleted_attached
+pathless_case "The same, with --overwrite" test_deleted_attached --overwrite
+pathless_case "The same, with --tail-synthesize" test_deleted_attached --tail-synthesize
+pathless_case "A file that is too large is not saved" test_budget
+pathless_case "A deleted library" test_library close
 
-drop_privileges
-if "${as_user[@]}" "$perf" stat -e cpu-clock:u true 2> /dev/null; then
-	echo "Without privileges:"
-	test_memfd
-	test_deleted_attached
-	test_renamed dir/prog dir/old --no-buildid-mmap
-	test_many_memfds
-	test_library open
-	test_library close
+if [ "$(id -u)" != 0 ]; then
+	unprivileged_cases
+elif may_profile "${as_nobody[@]}"; then
+	as_user=("${as_nobody[@]}")
+	pathless_case "A program in a memfd" test_memfd
+	pathless_case "A deleted program" test_deleted_attached
+	pathless_case "An upgrade renames it" test_renamed dir/prog dir/old --no-buildid-mmap
+	pathless_case "A deleted library" test_library close
+	unprivileged_cases
 else
-	echo "Skip the cases without privileges: perf_event_paranoid forbids them"
+	run_case "As nobody" skip "needs setpriv, and kernel.perf_event_paranoid <= 2"
 fi
-
-cleanup
-exit $err
+finish_cases

@@ -62,7 +62,8 @@ test_fifo() {
 }
 
 test_huge_file() {
-	write_map '%s 40 hot\n' && truncate -s 5G "$workload_map" || return 2
+	write_map '%s 40 hot\n' && truncate -s 5G "$workload_map" ||
+		skip "cannot make a file of 5 GiB" || return
 	expect_symbol "[unknown]" && expect_stderr "larger than 4 GiB"
 }
 
@@ -76,36 +77,25 @@ test_symfs() {
 
 test_demangling() {
 	write_map '%s 40 _ZN3foo3barEi\n'
-	if ! perf check feature -q libelf; then
-		echo "perf is built without libelf" >&2
-		return 2
-	fi
+	perf check feature -q libelf || skip "perf is built without libelf" || return
 	jit_samples | grep -q "^hot foo::bar" || fail "Not demangled" || return
 	expect_symbol _ZN3foo3barEi --no-demangle
 }
 
-top_has() {
-	grep -q "[0-9]%.* $1\\b" "$test_dir/top.out"
+wait_for_row() {
+	wait_for_top "[0-9]%.* $1\\b"
 }
 
 test_top() {
-	local keys=$test_dir/keys top status=0
-
 	start_workload "${jitscript[@]}" code:0 code:1 ready "spin:$go.1:0:first" line:0:appeared \
 		"spin:$go.2:0:first" line:1:grew "spin:$go.3:1:second" own line:1:rewritten \
 		"spin:$go.4:1:third" || return
 
-	mkfifo "$keys"
-	perf top --stdio "${profile_event[@]}" --no-bpf-event -d 1 -p "$workload_pid" \
-		<> "$keys" > "$test_dir/top.out" 2>&1 &
-	top=$!
-	wait_until top_has "0x0*${workload_info%?}." && touch "$go.1" &&
-		wait_until top_has appeared && touch "$go.2" &&
-		wait_until top_has grew && touch "$go.3" &&
-		wait_until top_has rewritten || status=1
-	kill "$top"
-	wait "$top" 2> /dev/null
-	return "$status"
+	start_top "$workload_pid"
+	wait_for_row "0x0*${workload_info%?}." && touch "$go.1" &&
+		wait_for_row appeared && touch "$go.2" &&
+		wait_for_row grew && touch "$go.3" &&
+		wait_for_row rewritten
 }
 
 jitscript_setup

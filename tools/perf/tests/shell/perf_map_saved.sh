@@ -45,16 +45,18 @@ test_config() {
 }
 
 test_compressed() {
-	perf check feature -q zstd || { echo "perf is built without zstd" >&2; return 2; }
+	perf check feature -q zstd || skip "perf is built without zstd" || return
 	test_saved -z
 }
 
 test_switch_output() {
-	local file found=0 switch=$test_dir/switch
+	local file found=0 switch=$test_dir/switch kib
 
+	# The buffer is one page, and a millisecond gives some 160 bytes of samples.
+	kib=$(($(getconf PAGESIZE) / 1024))
 	mkdir "$switch"
-	perf_data=$switch/data launch_script --switch-output=10K -m 1 -- \
-		jit:0:hot ready run:0:hot:200 && remove_maps || return
+	perf_data=$switch/data launch_script --switch-output=$((kib * 5 / 2))K -m 1 -- \
+		jit:0:hot ready run:0:hot:$((kib * 50)) && remove_maps || return
 	for file in "$switch"/data.*; do
 		# shellcheck disable=SC2119 # It needs no options.
 		[ "$(perf_data=$file jit_samples | wc -l)" -ge 5 ] || continue
@@ -89,8 +91,8 @@ test_archive() {
 	launch_script -- "${steps[@]}" && remove_maps || return
 	if ! perf archive "$perf_data" > "$stderr" 2>&1; then
 		cat "$stderr" >&2
-		grep -q "is not a perf-command" "$stderr" && return 2
-		return 1
+		grep -q "is not a perf-command" "$stderr" && skip "perf archive is not installed"
+		return
 	fi
 	rm -rf "$buildid_dir" && mkdir "$buildid_dir" &&
 		tar xf "$perf_data.tar.bz2" -C "$buildid_dir" && expect_names hot
@@ -190,7 +192,7 @@ test_unwritable_cache() {
 test_full_disk() {
 	local status=0
 
-	have_private_mounts || { echo "Cannot mount a small file system" >&2; return 2; }
+	have_private_mounts || skip "needs root, to mount a small file system" || return
 	mkdir -p "$buildid_dir" && mount -t tmpfs -o size=64k none "$buildid_dir" || return
 	cat /dev/zero > "$buildid_dir/filler" 2> /dev/null
 	test_cannot_save "No space" || status=$?

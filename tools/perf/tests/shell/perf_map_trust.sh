@@ -21,7 +21,9 @@ own_tmp=(sh -c 'mount -t tmpfs none /tmp && exec "$@"' sh)
 private_tmp() {
 	local dir
 
-	need_root && have_private_mounts || return 2
+	if [ "$(id -u)" != 0 ] || ! have_private_mounts || ! unshare -pmf true 2> /dev/null; then
+		skip_all "needs root, with mount and pid namespaces"
+	fi
 	dir=$(mktemp -d) && cp "$(command -v "${workload[0]}")" "$dir/workload" &&
 		cp "$(command -v perf)" "$dir/perf" && mount -t tmpfs none /mnt &&
 		mv "$dir"/* /mnt && rmdir "$dir" && mount -t tmpfs none /tmp || return

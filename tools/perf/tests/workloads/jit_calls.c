@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Calls that go to and fro between native and JIT code, for the unwinders.
- * The JIT code is listed in /tmp/perf-PID.map, which the caller removes.
+ * Prints "ready PID". The JIT code is listed in /tmp/perf-PID.map, which the
+ * caller removes.
  */
 #include <stdint.h>
 #include <stdio.h>
@@ -152,7 +153,7 @@ static int jit_calls(int argc, const char **argv)
 		perror(path);
 		return 1;
 	}
-	puts(path);
+	printf("ready %d\n", getpid());
 
 	run(&jit, argc > 0 ? atof(argv[0]) : 1);
 	fclose(jit.map);

@@ -14,6 +14,8 @@
  *   stop=	stop with SIGSTOP "before" or "after" the move, and again at the end
  *   fork	spin in a child, and let the parent wait
  *   ms=	CPU time for each spin, 100 by default
+ *
+ * Prints "ready PID" if it writes a perf map, which the caller removes.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -190,6 +192,7 @@ static spin_fn compile(char *buf, uintptr_t addr)
 	need(fd >= 0, "write the perf map");
 	dprintf(fd, "%lx %x jitted\n", (unsigned long)addr, JIT_SIZE);
 	close(fd);
+	dprintf(STDOUT_FILENO, "ready %d\n", getpid());
 	return (spin_fn)(addr + (code & 15));
 }
 

@@ -9,7 +9,7 @@
  *   pathless jit COUNT               map COUNT memfds of no ELF file, then spin
  *   pathless spin                    spin in this program
  *
- * It prints its pid as it starts to spin, and spins until its input ends.
+ * It prints "ready PID" as it starts to spin, and spins until its input ends.
  */
 #include <fcntl.h>
 #include <link.h>
@@ -53,7 +53,7 @@ static int spin(void (*loop)(void))
 	struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN, };
 	char byte;
 
-	printf("%d\n", getpid());
+	printf("ready %d\n", getpid());
 	fflush(stdout);
 	do {
 		loop();

@@ -105,9 +105,3 @@ expect_stderr() {
 expect_silence() {
 	[ ! -s "$stderr" ] || fail "Expected no message, got: $(cat "$stderr")"
 }
-
-need_root() {
-	[ "$(id -u)" -eq 0 ] && unshare -pmf true 2> /dev/null && return
-	echo "Needs root, with mount and pid namespaces" >&2
-	return 2
-}

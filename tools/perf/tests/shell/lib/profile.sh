@@ -5,7 +5,7 @@
 #
 # A workload prints "ready PID [MORE...]" once it is worth attaching to, and
 # exits with 2 if the machine cannot run it. Functions here return 0 for
-# success, 2 for a skip and 1 for a failure, and say why on stderr.
+# success, 2 for a skip and 1 for a failure, and say why.
 
 # Some variables are only for the tests.
 # shellcheck disable=SC2034
@@ -16,11 +16,14 @@ workload=("${PERF_WORKLOAD:-perf}" test -w)
 # A sample each 0.25 ms of user time, which needs no PMU and no privilege.
 profile_event=(-e cpu-clock:u -c 250000)
 
+as_nobody=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+
 # What must be removed at exit.
 profile_litter=()
 
 workload_job=
 parked_jobs=()
+top_job=
 cases_passed=0
 cases_failed=0
 
@@ -32,15 +35,40 @@ profile_setup() {
 	buildid_dir=$test_dir/buildid
 	record_log=$test_dir/record.log
 	workload_out=$test_dir/workload.out
+	top_out=$test_dir/top.out
 
 	export PERF_CONFIG=$test_dir/perfconfig DEBUGINFOD_URLS=
 	printf '[buildid]\n\tdir = %s\n' "$buildid_dir" > "$PERF_CONFIG"
 
 	trap profile_cleanup EXIT
 	trap 'exit 1' TERM INT
+
+	may_profile || skip_all "this user may not profile; see kernel.perf_event_paranoid"
+}
+
+# For tests that change their directory.
+use_absolute_paths() {
+	workload[0]=$(realpath "$(command -v "${workload[0]}")")
+	PATH=$(realpath "$(dirname "$(command -v perf)")"):$PATH
+}
+
+# Lets $as_nobody run perf and the workload, whose folders may be closed to others.
+share_with_nobody() {
+	chmod 755 "$test_dir" && chmod 644 "$PERF_CONFIG" && mkdir -m 755 "$test_dir/bin" &&
+		install "$(command -v perf)" "$test_dir/bin/perf" &&
+		install "$(command -v "${workload[0]}")" "$test_dir/bin/workload" || return
+	PATH=$test_dir/bin:$PATH
+	workload[0]=$test_dir/bin/workload
+}
+
+# may_profile [COMMAND...]: COMMAND runs its arguments as another user.
+# shellcheck disable=SC2120 # The tests pass one.
+may_profile() {
+	"$@" perf stat -e cpu-clock:u true 2> /dev/null
 }
 
 profile_cleanup() {
+	stop_top
 	stop_workload
 	stop_parked_workloads
 	rm -rf -- "${profile_litter[@]}"
@@ -48,14 +76,15 @@ profile_cleanup() {
 
 # run_case TITLE COMMAND...
 run_case() {
-	local title=$1 status=0
+	local title=$1 status=0 skip_reason="the workload cannot do that here"
 
 	shift
 	"$@" || status=$?
+	stop_top
 	stop_workload
 	case $status in
 	0) echo "$title [Success]"; cases_passed=$((cases_passed + 1)) ;;
-	2) echo "$title [Skipped]" ;;
+	2) echo "$title [Skipped: $skip_reason]" ;;
 	*) echo "$title [Failed]"; cases_failed=$((cases_failed + 1)) ;;
 	esac
 }
@@ -71,6 +100,35 @@ finish_cases() {
 fail() {
 	echo "$*" >&2
 	return 1
+}
+
+# skip REASON: the case is to return its status.
+skip() {
+	skip_reason=$*
+	return 2
+}
+
+# skip_all REASON
+skip_all() {
+	echo "Skip: $*"
+	exit 2
+}
+
+# Exits with a skip on a machine that the workloads have no machine code for.
+need_machine_code() {
+	case $(uname -m) in
+	x86_64 | aarch64) ;;
+	*) skip_all "the workload has no code for $(uname -m)" ;;
+	esac
+}
+
+has_unwinder() {
+	perf check feature -q libdw-dwarf-unwind || perf check feature -q libunwind
+}
+
+# inject_has OPTION
+inject_has() {
+	perf inject -h 2>&1 | grep -q -- " $1\>"
 }
 
 # wait_until COMMAND...: polls for up to 30 seconds.
@@ -189,34 +247,52 @@ record_attached() {
 		bash -c "$steps" 2> "$record_log" || fail "$(cat "$record_log")"
 }
 
-top_has_shown_or_gone() {
-	grep -Eq -- "$1" "$2" || ! kill -0 "$3" 2> /dev/null
+# start_top PID [TOP OPTION...]
+start_top() {
+	local keys=$test_dir/top.keys
+
+	# At the end of its input, perf top would redraw without a pause.
+	[ -p "$keys" ] || mkfifo "$keys"
+	: > "$top_out"
+	# stdbuf preloads a library, to which a sanitizer would object.
+	ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0 stdbuf -oL \
+		perf top --stdio "${profile_event[@]}" --no-bpf-event -d 1 -p "$@" \
+		<> "$keys" >> "$top_out" 2>&1 &
+	top_job=$!
+}
+
+stop_top() {
+	[ -n "$top_job" ] || return 0
+	kill "$top_job" 2> /dev/null
+	wait "$top_job" 2> /dev/null
+	top_job=
+	return 0
+}
+
+# Prints how many screens have had a raw address with 10% of the samples or more.
+top_raw_screens() {
+	awk '/PerfTop/ { screen++ } /[0-9][0-9]\.[0-9]+%.*\] 0x/ && !seen[screen]++ { raw++ }
+	     END { print raw + 0 }' "$top_out"
+}
+
+# top_has_settled REGEX RAW_SCREENS
+top_has_settled() {
+	grep -Eq -- "$1" "$top_out" || ! kill -0 "$top_job" 2> /dev/null ||
+		[ "$(top_raw_screens)" -ge "$2" ]
+}
+
+# wait_for_top REGEX: until a line matches. Five screens of raw addresses are a failure.
+wait_for_top() {
+	wait_until top_has_settled "$1" $(($(top_raw_screens) + 5))
+	grep -Eq -- "$1" "$top_out" || fail "perf top did not show '$1': $(tail -n 15 "$top_out")"
 }
 
 # top_shows PID REGEX [TOP OPTION...]: runs perf top until a line matches.
 top_shows() {
-	local pid=$1 regex=$2 out=$test_dir/top.out keys=$test_dir/top.keys top
+	local status=0
 
-	shift 2
-	# At the end of its input, perf top would redraw without a pause.
-	[ -p "$keys" ] || mkfifo "$keys"
-	: > "$out"
-	perf top --stdio "${profile_event[@]}" --no-bpf-event -d 1 -p "$pid" "$@" \
-		<> "$keys" >> "$out" 2>&1 &
-	top=$!
-	wait_until top_has_shown_or_gone "$regex" "$out" "$top"
-	kill "$top" 2> /dev/null
-	wait "$top" 2> /dev/null
-	grep -Eq -- "$regex" "$out" || fail "perf top did not show '$regex': $(tail -n 15 "$out")"
-}
-
-# named_share SYMBOL [SCRIPT OPTION...]: prints the whole percentage of the
-# samples in $perf_data that have this name.
-named_share() {
-	local symbol=$1
-
-	shift
-	perf script -i "$perf_data" -G -F ip,sym "$@" | SYMBOL=$symbol awk '
-		{ sub(/^ *[0-9a-f]+ /, ""); named += $0 == ENVIRON["SYMBOL"] }
-		END { print NR ? int(100 * named / NR) : 0 }'
+	start_top "$1" "${@:3}"
+	wait_for_top "$2" || status=$?
+	stop_top
+	return "$status"
 }
