@@ -6,7 +6,9 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 # The shell leaves the ~ of KERNEL=~/linux alone in some cases.
 override KERNEL := $(patsubst ~/%,$(HOME)/%,$(KERNEL))
-export KERNEL
+override PREFIX := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
+override DESTDIR := $(patsubst ~/%,$(HOME)/%,$(DESTDIR))
+export KERNEL PREFIX DESTDIR
 
 ##
 ## Use
