@@ -10,6 +10,10 @@ override PREFIX := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 override DESTDIR := $(patsubst ~/%,$(HOME)/%,$(DESTDIR))
 export KERNEL PREFIX DESTDIR
 
+ifdef SUDO_UID
+SHELL := scripts/sudo-shell
+endif
+
 ##
 ## Use
 all: ## build the patched perf as build/perf
