@@ -18,8 +18,8 @@ expect_note() {
 
 	for tool in "report --stdio" script; do
 		# shellcheck disable=SC2086
-		timeout -s KILL 20 perf $tool -i "$perf_data" > "$test_dir/stdout" 2> "$stderr" &&
-			expect_stderr "$share$1" || return
+		timeout --foreground -s KILL 20 perf $tool -i "$perf_data" > "$test_dir/stdout" \
+			2> "$stderr" && expect_stderr "$share$1" || return
 		[ "$(cat "$stderr" "$test_dir/stdout" | grep -c "of the samples are")" -eq 1 ] ||
 			fail "Not said once: $(cat "$stderr")" || return
 		# shellcheck disable=SC2086

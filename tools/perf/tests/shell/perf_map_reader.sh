@@ -56,8 +56,8 @@ test_one_row() {
 
 test_fifo() {
 	rm -f "$workload_map" && mkfifo "$workload_map" || return
-	timeout -s KILL 20 perf report -i "$perf_data" --stdio > /dev/null 2> "$stderr" ||
-		fail "perf report did not finish" || return
+	timeout --foreground -s KILL 20 perf report -i "$perf_data" --stdio > /dev/null \
+		2> "$stderr" || fail "perf report did not finish" || return
 	expect_stderr "Not reading $workload_map: it is not a regular file"
 }
 

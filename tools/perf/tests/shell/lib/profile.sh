@@ -68,6 +68,7 @@ may_profile() {
 }
 
 profile_cleanup() {
+	trap '' TERM INT
 	stop_top
 	stop_workload
 	stop_parked_workloads
