@@ -28,8 +28,8 @@ expect_callers() {
 	all=$(grep -c "^$2;" "$1")
 	right=$(grep -cE "^$2;$3" "$1")
 	[[ $all -gt 0 && $((right * 100)) -ge $((all * 90)) ]] && return
-	sort "$1" | uniq -c | sort -rn | head >&2
-	fail "$right of $all samples in $2 have the callers '$3'"
+	fail "$right of $all samples in $2 have the callers '$3':" \
+		"$(sort "$1" | uniq -c | sort -rn | head)"
 }
 
 outer_frames='jit_calls_middle;jit_inner;jit_outer;jit_calls_entry;.*;main;'
