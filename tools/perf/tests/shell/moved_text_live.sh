@@ -46,6 +46,7 @@ run_case "A page of it, to a memfd, in a child" \
 	test_library launched movetext_lib_hot what=page to=memfd fork
 run_case "A library linked by lld" test_lld_library launched
 run_case "A library in a container" test_container attached_early
+run_case "A program, attached before the move" test_program attached_early movetext_hot fork
 
 run_case "JIT code before a program's text" \
 	test_program launched "movetext_hot jitted" what=header jit=before

@@ -32,7 +32,6 @@ run_case "With the header, to a memfd" \
 	test_program unaided movetext_hot what=header to=memfd how=munmap
 run_case "A page, by mremap()" test_program launched movetext_hot what=page how=mremap
 run_case "In a child" test_program unaided movetext_hot fork
-run_case "The same, attached before the move" test_program attached_early movetext_hot fork
 for to in hugetlb unlinked file; do
 	run_case "A huge page, $to" test_huge_page unaided $to
 done
