@@ -48,6 +48,8 @@ test-stock-fails: ## check that each new shell test fails on stock perf
 	@scripts/test stock-fails
 test-all: ## all of perf test: what passes on stock must pass
 	@scripts/test all
+test-all-vm: ## what did not pass in test-all, as root in a qemu guest
+	@scripts/test all-vm
 test-runtimes: ## real runtimes (RUNTIMES_OPTS=--debian-only for fewer)
 	@scripts/test runtimes
 test-builds: ## build with clang, libunwind and the fewest features

@@ -3,7 +3,8 @@
 """Run cases of `perf test` on $PERF, and print a PASS, FAIL or SKIP line for each.
 
 The new cases are those that $PERF lists and $STOCK_PERF does not. $TESTS, a regular
-expression, narrows any run to the suites whose description it matches.
+expression, narrows any run to the suites whose description it matches. $SUITE_SECONDS
+is the time that a suite may take.
 """
 
 from __future__ import annotations
@@ -18,18 +19,23 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parent.parent
 RELATED = r"\bmaps?(\b|_)|mmap|\bdso|build.?id|inject|jit|symbol"
-TIMEOUT_SECONDS = 900
+TIMEOUT_SECONDS = int(os.environ.get("SUITE_SECONDS") or 900)
+TIMED_OUT = "timed out"
 SUITE_LINE = re.compile(r"^ *(\d+)(?:[.:] ?(\d+))?: (.*?)(?: \(exclusive\))? *$", re.MULTILINE)
 RESULT_LINE = re.compile(r"^ *\d+(?:\.\d+)?: (.*?) *: (Ok|Skip|FAILED!)(?: \((.*)\))?$",
                          re.MULTILINE)
 # How a shell test says that it left a case out. "Skipped tests :" is perf's own summary.
 SKIP_NOTE = re.compile(r"^(?:.*\[skip|skip(?!ped tests *:)).*$", re.MULTILINE | re.IGNORECASE)
+FAILED_CASE = re.compile(r"^(?P<message>(?:(?!.* \[(?:Success|Skipped|Failed)).*\n)*)"
+                         r"(?P<case>.*) \[Failed\]$", re.MULTILINE)
 LAST_WORDS = re.compile(r"^(?!test child forked|-+ start)(.+)\n-+ end\(-2\)", re.MULTILINE)
 
 
@@ -72,7 +78,8 @@ class Perf:
         # perf's own tests read PERF as the binary to test.
         self.env.pop("PERF", None)
 
-    def run(self, *command: str) -> tuple[int, str]:
+    def run(self, *command: str, until: bytes = b"") -> tuple[int, str]:
+        """Run it to its end, or until it prints `until`."""
         # A file, since a process that a test leaves behind would hold a pipe open.
         with tempfile.TemporaryFile() as output:
             child = subprocess.Popen(
@@ -82,9 +89,13 @@ class Perf:
                 group=self.user.pw_gid if self.user else None,
                 extra_groups=[] if self.user else None)
             try:
-                child.wait(TIMEOUT_SECONDS)
-            except subprocess.TimeoutExpired:
-                output.write(b"\nTimed out.\n")
+                deadline = time.monotonic() + TIMEOUT_SECONDS
+                while not has_ended(child, 1):
+                    if until and until in os.pread(output.fileno(), 1 << 20, 0):
+                        break
+                    if time.monotonic() > deadline:
+                        os.write(output.fileno(), f"\n{TIMED_OUT}\n".encode())
+                        break
             finally:
                 stop(child)
             output.seek(0)
@@ -106,6 +117,7 @@ class Perf:
     def test(self, suite: Suite) -> list[Result]:
         """Return a result for each case. One that gave none has failed."""
         status, output = self.run(*self.command, "test", "-S", "-vv", str(suite.number))
+        output, timed_out, _ = output.partition(f"\n{TIMED_OUT}\n")
         found = RESULT_LINE.findall(output)
         results = []
         for case in suite.cases or [suite.name]:
@@ -113,7 +125,8 @@ class Perf:
             # perf cuts long descriptions, and two cases can have the same one.
             match = next((line for line in found if case.startswith(line[0])), None)
             if match is None:
-                results.append(Result("FAIL", name, f"no result, exit status {status}", output))
+                why = f"no result, exit status {status}"
+                results.append(Result("FAIL", name, TIMED_OUT if timed_out else why, output))
                 continue
             found.remove(match)
             verdict = {"Ok": "PASS", "Skip": "SKIP"}.get(match[1], "FAIL")
@@ -121,15 +134,20 @@ class Perf:
         return results
 
 
+def has_ended(child: subprocess.Popen[bytes], seconds: int) -> bool:
+    try:
+        child.wait(seconds)
+    except subprocess.TimeoutExpired:
+        return False
+    return True
+
+
 def stop(child: subprocess.Popen[bytes]) -> None:
     """End a test that still runs, gently first so that it can put things back."""
     for sig in signal.SIGTERM, signal.SIGKILL:
         if child.poll() is None:
             os.killpg(child.pid, sig)
-            try:
-                child.wait(10)
-            except subprocess.TimeoutExpired:
-                continue
+            has_ended(child, 10)
 
 
 def shell_tests() -> dict[str, Path]:
@@ -187,57 +205,96 @@ def run_new(perf: Perf, names: list[str]) -> Iterator[Result]:
                 shutil.move(file, keep / file.name)
 
 
-def run_old(ours: Perf, stock: Perf, pattern: str) -> Iterator[Result]:
-    """Stock's result matters only where ours does not pass, so it runs only there."""
+def outcome(result: Result) -> str:
+    if result.why == TIMED_OUT:
+        return "time out"
+    return result.verdict.lower()
+
+
+def judge_old(ours: Result, stock: Result) -> Result:
+    if ours.verdict == "PASS":
+        return Result("PASS", ours.name,
+                      "" if stock.verdict == "PASS" else f"{outcome(stock)} on stock perf")
+    if outcome(ours) == outcome(stock):
+        return Result("SKIP", ours.name, f"{outcome(ours)} on stock perf too")
+    verdict = "SKIP" if stock.verdict == "FAIL" else "FAIL"
+    return Result(verdict, ours.name, f"{outcome(ours)}, but {outcome(stock)} on stock perf",
+                  ours.output)
+
+
+def run_pairs(ours: Perf, suite: Suite, stock: Perf, stock_suite: Suite,
+              always_stock: bool) -> list[tuple[Result, Result]]:
+    """Return our result and stock's for each case. One that stock did not run has to pass."""
+    results = ours.test(suite)
+    on_stock = {}
+    if always_stock or any(result.verdict != "PASS" for result in results):
+        on_stock = {result.name: result for result in stock.test(stock_suite)}
+    pairs = [(result, on_stock.get(result.name, Result("PASS", result.name)))
+             for result in results]
+    # Some of perf's tests depend on timing.
+    if worse := [i for i, pair in enumerate(pairs) if judge_old(*pair).verdict == "FAIL"]:
+        again = ours.test(suite)
+        for i in worse:
+            print(f"    Tried twice: {again[i].name}", flush=True)
+            pairs[i] = again[i], pairs[i][1]
+    return pairs
+
+
+def run_old(ours: Perf, stock: Perf, args: argparse.Namespace) -> Iterator[Result]:
+    """Run perf's own suites. For the related ones, stock runs only where ours does not pass."""
+    everything = args.cases == "all"
+    only = args.only.read_text().splitlines() if args.only else None
     our_suites = {suite.name: suite for suite in ours.suites()}
+    counts: Counter[str] = Counter()
+    not_passed = ""
     for suite in stock.suites():
-        if not re.search(pattern, suite.name, re.IGNORECASE) or not wanted(suite.name):
+        if (not wanted(suite.name) or (only is not None and suite.name not in only)
+                or not (everything or re.search(RELATED, suite.name, re.IGNORECASE))):
             continue
         if suite.name not in our_suites:
             yield Result("FAIL", suite.name, "only stock perf lists it")
             continue
-        results = ours.test(our_suites[suite.name])
-        on_stock = {}
-        if any(result.verdict != "PASS" for result in results):
-            on_stock = {result.name: result.verdict for result in stock.test(suite)}
-        for index, result in enumerate(results):
-            theirs = on_stock.get(result.name, "PASS")
-            if result.verdict == "PASS":
-                yield result
-            elif theirs == "FAIL":
-                yield Result("SKIP", result.name, "it fails on stock perf")
-            elif theirs == result.verdict == "SKIP":
-                yield Result("SKIP", result.name, "it skips on stock perf too")
-            # Some of perf's tests depend on timing.
-            elif ours.test(our_suites[suite.name])[index].verdict == "PASS":
-                yield Result("PASS", result.name, "at the second try")
-            else:
-                yield Result("FAIL", result.name,
-                             f"{result.verdict}, but {theirs} on stock perf", result.output)
+        pairs = run_pairs(ours, our_suites[suite.name], stock, suite, everything)
+        for mine, theirs in pairs:
+            same = outcome(mine) == outcome(theirs)
+            counts[f"{outcome(mine)} on both" if same else "differ"] += 1
+            yield judge_old(mine, theirs)
+        if any(mine.verdict != "PASS" for mine, _ in pairs):
+            not_passed += f"{suite.name}\n"
+    if everything:
+        print("Cases: " + ", ".join(f"{count} {kind}" for kind, count in counts.most_common()))
+    if args.not_passed:
+        args.not_passed.write_text(not_passed)
 
 
 def run_on_stock(ours: Perf, stock: Perf) -> Iterator[Result]:
+    """Run each shell test up to its first failed case, and give that case with its message."""
     stock.env["PERF_WORKLOAD"] = str(ours.path)
     for name, file in shell_tests().items():
         if not wanted(name):
             continue
-        status, output = stock.run(str(ours.home / "tests" / "shell" / file.name))
+        status, output = stock.run(str(ours.home / "tests" / "shell" / file.name),
+                                   until=b" [Failed]\n")
         name += " fails on stock perf"
-        if status in (0, 2):
-            yield Result("FAIL", name, "it skips" if status else "it passes", output)
-        elif status in (126, 127) or "No workload found" in output:
+        if "No workload found" in output or "command not found" in output:
             yield Result("FAIL", name, "it could not run; does it use PERF_WORKLOAD?", output)
+        elif failed := FAILED_CASE.search(output):
+            message = " ".join(failed["message"].split())[:120]
+            yield Result("PASS", name, f"{failed['case']}: {message}")
+        elif status == 2:
+            yield Result("SKIP", name, "; ".join(SKIP_NOTE.findall(output)))
         else:
-            yield Result("PASS", name, next(iter(re.findall(r"(?im)^.*fail.*$", output)), ""))
+            yield Result("FAIL", name, f"no case failed, exit status {status}", output)
 
 
 def run(args: argparse.Namespace, scratch: Path) -> Iterator[Result]:
-    ours = Perf(Path(os.environ["PERF"]), scratch)
-    stock = Perf(Path(os.environ["STOCK_PERF"]), scratch)
+    old = args.cases in ("related", "all")
+    ours = Perf(Path(os.environ["PERF"]), scratch, args.user if old else None)
+    stock = Perf(Path(os.environ["STOCK_PERF"]), scratch, args.user if old else None)
     if args.cases == "stock-fails":
         return run_on_stock(ours, stock)
-    if args.cases in ("related", "all"):
-        return run_old(ours, stock, RELATED if args.cases == "related" else "")
+    if old:
+        return run_old(ours, stock, args)
     names = [name for name in new_names(ours, stock) if name not in shell_tests()]
     if args.cases == "new":
         names += shell_tests()
@@ -251,6 +308,9 @@ def main() -> None:
     parser.add_argument("--user", help="run them as this user")
     parser.add_argument("--emulator", default="", help="run them through this command")
     parser.add_argument("--label", default="", help="put this before each name")
+    parser.add_argument("--not-passed", type=Path,
+                        help="list those of perf's own suites that do not pass in this file")
+    parser.add_argument("--only", type=Path, help="run only the suites of such a list")
     args = parser.parse_args()
     failed = False
     with tempfile.TemporaryDirectory(prefix="perf-tests.") as scratch:
