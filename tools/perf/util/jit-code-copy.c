@@ -49,8 +49,9 @@ struct jit_code_copy {
 struct jit_code_copier {
 	/* First, as the follower frees it. */
 	struct perf_map_extra extra;
-	/* In bytes, for all processes. */
-	u64 limit, budget;
+	/* The bytes that are left, for all processes. */
+	u64 budget;
+	bool is_short;
 };
 
 /* The executable memory of a process. */
@@ -97,21 +98,26 @@ static void code_memory__exit(struct code_memory *memory)
 }
 
 static void jit_function__read(struct jit_function *function, const struct code_memory *memory,
-			       struct spool *spool, u64 *budget)
+			       struct spool *spool, struct jit_code_copier *copier)
 {
 	ssize_t size = function->size;
 	void *bytes;
 
-	if (function->size > min_t(u64, *budget, JIT_CODE_MAX_FUNCTION) ||
+	if (function->size > JIT_CODE_MAX_FUNCTION ||
 	    !address_ranges__cover(&memory->ranges, function->start, function->size))
 		return;
+
+	if (function->size > copier->budget) {
+		copier->is_short = true;
+		return;
+	}
 
 	bytes = malloc(size);
 	function->spool_offset = spool->size;
 	function->is_read = bytes && pread(memory->fd, bytes, size, function->start) == size &&
 			    !spool__append(spool, bytes, size);
 	if (function->is_read)
-		*budget -= size;
+		copier->budget -= size;
 	free(bytes);
 }
 
@@ -179,7 +185,7 @@ static bool jit_code_copy__read_header(struct jit_code_copy *code, pid_t pid)
 }
 
 static void jit_code_copy__take(struct jit_code_copy *code, const struct perf_map_copy *map,
-				struct spool *spool, u64 *budget)
+				struct spool *spool, struct jit_code_copier *copier)
 {
 	size_t first = code->nr_settled;
 	struct code_memory memory;
@@ -192,14 +198,14 @@ static void jit_code_copy__take(struct jit_code_copy *code, const struct perf_ma
 			mark_overwritten(code->functions + first, code->nr - first);
 	}
 
-	if (code->nr == code->nr_settled || !*budget || map->file.site.is_gone ||
-	    !jit_code_copy__read_header(code, map->saved.pid))
+	if (code->nr == code->nr_settled || (copier->is_short && !copier->budget) ||
+	    map->file.site.is_gone || !jit_code_copy__read_header(code, map->saved.pid))
 		return;
 
 	code_memory__init(&memory, map->saved.pid);
 	for (size_t i = code->nr_settled; i < code->nr; i++) {
 		if (!code->functions[i].is_overwritten)
-			jit_function__read(&code->functions[i], &memory, spool, budget);
+			jit_function__read(&code->functions[i], &memory, spool, copier);
 	}
 	code_memory__exit(&memory);
 }
@@ -239,7 +245,7 @@ static void copier__take(struct perf_map_extra *extra, void **state,
 	if (!*state && map->size)
 		*state = zalloc(sizeof(struct jit_code_copy));
 	if (*state)
-		jit_code_copy__take(*state, map, spool, &copier->budget);
+		jit_code_copy__take(*state, map, spool, copier);
 }
 
 static int copier__save(struct perf_map_extra *extra, void *state, struct perf_map_copy *map,
@@ -247,7 +253,7 @@ static int copier__save(struct perf_map_extra *extra, void *state, struct perf_m
 {
 	struct jit_code_copier *copier = container_of(extra, struct jit_code_copier, extra);
 
-	if (copier->budget < copier->limit / 100)
+	if (copier->is_short)
 		pr_warning_once("The limit of --jit-code was reached: some functions have no code.\n");
 	return state ? jit_code_copy__save(state, map, spool, machine) : -ENOMEM;
 }
@@ -271,7 +277,6 @@ struct perf_map_extra *jit_code_copier__new(u64 limit)
 	copier->extra.take = copier__take;
 	copier->extra.save = copier__save;
 	copier->extra.free_state = copier__free_state;
-	copier->limit = limit;
 	copier->budget = limit;
 	return &copier->extra;
 }

@@ -4,34 +4,27 @@
 
 #include <elf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "map.h"
 #include "namespaces.h"
 #include "symbol.h"
+#include "untrusted-file.h"
 
 enum dso_content filename__content(const char *path)
 {
 	char magic[SELFMAG] = {};
-	struct stat st;
+	int fd = untrusted_file__open(path);
 	ssize_t got;
-	int fd;
 
-	if (stat(path, &st))
-		return DSO_CONTENT__UNKNOWN;
-	/* Opening a device can block, or do worse. */
-	if (!S_ISREG(st.st_mode))
-		return DSO_CONTENT__OTHER;
-
-	fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	if (fd < 0)
-		return DSO_CONTENT__UNKNOWN;
+	if (fd < 0) {
+		errno = -fd;
+		return fd == -ENOEXEC ? DSO_CONTENT__OTHER : DSO_CONTENT__UNKNOWN;
+	}
 	got = read(fd, magic, sizeof(magic));
 	close(fd);
 	if (got < 0)

@@ -111,7 +111,7 @@ void jit_notes__count(struct machine *machine, struct addr_location *al, enum ji
 	struct note *note;
 	long key;
 
-	if (!notes)
+	if (!notes || al->filtered)
 		return;
 
 	notes->nr_samples++;

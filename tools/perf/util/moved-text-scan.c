@@ -34,6 +34,7 @@
 #include "moved-text.h"
 #include "proc-maps.h"
 #include "untrusted-file.h"
+#include "util.h"
 
 /* The bytes are compared in this many places. */
 #define NR_WINDOWS	16
@@ -111,16 +112,9 @@ void moved_text_scan__add(struct moved_text_scan *scan, u64 start, u64 end, u64 
 	if (!is_file && !is_overlay)
 		return;
 
-	if (scan->nr == scan->allocated) {
-		size_t allocated = scan->allocated * 2 ?: 64;
-
-		m = realloc(scan->mappings, allocated * sizeof(*m));
-		if (!m) {
-			scan->incomplete = true;
-			return;
-		}
-		scan->mappings = m;
-		scan->allocated = allocated;
+	if (realloc_array_as_needed(scan->mappings, scan->allocated, scan->nr, NULL)) {
+		scan->incomplete = true;
+		return;
 	}
 
 	m = &scan->mappings[scan->nr++];

@@ -20,7 +20,8 @@ struct moved_text_scan {
 
 /*
  * Gets a record, with no sample id, for each piece of moved text. If the flags
- * hold a refusal, the record is anonymous. A result other than 0 ends the scan.
+ * hold a refusal, the record keeps the name that the mapping has. A result other
+ * than 0 ends the scan.
  */
 typedef int (*moved_text_scan__fn)(const struct perf_record_mmap2 *piece, void *data);
 

@@ -4,7 +4,7 @@
 
 /*
  * Moved text is code of an ELF file that a process has copied to other memory
- * at the same address. See Documentation/moved-text.txt.
+ * at the same address.
  */
 
 #include <stdbool.h>

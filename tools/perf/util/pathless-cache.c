@@ -16,7 +16,7 @@
 #include "build-id.h"
 #include "cache-blob.h"
 #include "debug.h"
-#include "symbol.h"
+#include "elf-image.h"
 
 #define CHUNK_SIZE	(128 * 1024)
 /* For one run of perf. The files may be another user's, and the cache root's. */
@@ -71,14 +71,12 @@ static int copy_sparse(int from, int to)
 	return !err && ftruncate(to, st.st_size) ? -errno : err;
 }
 
-static bool has_build_id(const char *path, const struct build_id *bid)
+static bool has_build_id(int fd, const struct build_id *bid)
 {
 	struct build_id found = {};
 
-	/* Without libelf the size is that of the buffer, and success may be 0. */
-	return filename__read_build_id(path, &found) >= 0 && found.size >= bid->size &&
-	       !memcmp(found.data, bid->data, bid->size) &&
-	       !memchr_inv(found.data + bid->size, 0, found.size - bid->size);
+	return elf_file__read_build_id(fd, &found) && found.size == bid->size &&
+	       !memcmp(found.data, bid->data, bid->size);
 }
 
 int pathless_cache__add(int fd, const char *name, const struct build_id *bid)
@@ -95,10 +93,10 @@ int pathless_cache__add(int fd, const char *name, const struct build_id *bid)
 		return copy_fd;
 
 	err = copy_sparse(fd, copy_fd);
+	if (!err && !has_build_id(copy_fd, bid))
+		err = -ESTALE;
 	if (close(copy_fd) && !err)
 		err = -errno;
-	if (!err && !has_build_id(copy, bid))
-		err = -ESTALE;
 
 	/* The cache's folders mirror paths, and a memfd's name can have "/../" in it. */
 	scnprintf(entry, sizeof(entry), "/[deleted]/%.200s", slash ? slash + 1 : name);

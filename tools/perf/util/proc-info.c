@@ -50,7 +50,8 @@ static bool proc_info__parse_stat(struct proc_info *info, char *text)
 	info->forked_without_exec = fields[STAT_FLAGS] & PF_FORKNOEXEC;
 	info->start_time = fields[STAT_STARTTIME];
 	info->start_stack = fields[STAT_STARTSTACK];
-	return (state != 'Z' && state != 'X') || fields[STAT_NUM_THREADS] > 1;
+	info->nr_threads = fields[STAT_NUM_THREADS];
+	return (state != 'Z' && state != 'X') || info->nr_threads > 1;
 }
 
 static bool proc_info__parse_status(struct proc_info *info, char *text)

@@ -17,6 +17,8 @@ struct proc_info {
 	u64 start_time;
 	/** @start_stack: Chosen anew by exec. 0 if we may not know it. */
 	u64 start_stack;
+	/** @nr_threads: A main thread that has exited counts too. */
+	int nr_threads;
 	bool forked_without_exec;
 };
 

@@ -30,6 +30,7 @@
 #include "mapped-elf.h"
 #include "mutex.h"
 #include "pathless-cache.h"
+#include "proc-info.h"
 #include "record-watch.h"
 
 #define MIN_POLL_TICKS	10
@@ -447,6 +448,17 @@ static void on_fork(struct record_pathless *rp, const struct perf_record_fork *e
 		child->mappings[i].file->nr_mappings++;
 }
 
+/* /proc shows no mappings without the main thread, but others may yet be sampled. */
+static void on_main_thread_exit(struct record_pathless *rp, pid_t pid)
+{
+	struct process *process;
+	struct proc_info info;
+
+	if (rp->nr_open && hashmap__find(rp->processes, (long)pid, &process) && !process->sampled)
+		process->sampled = proc_info__read(&info, pid) && info.nr_threads > 1;
+	process__delete(rp, pid);
+}
+
 static void record_pathless__event(struct record_watch_client *client,
 				   const union perf_event *event, u64 time)
 {
@@ -468,7 +480,7 @@ static void record_pathless__event(struct record_watch_client *client,
 		break;
 	case PERF_RECORD_EXIT:
 		if (event->fork.pid == event->fork.tid)
-			process__delete(rp, event->fork.pid);
+			on_main_thread_exit(rp, event->fork.pid);
 		break;
 	default:
 		break;

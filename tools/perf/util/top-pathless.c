@@ -2,10 +2,12 @@
 /* ELF files with no path in perf top, which meets a sample while its process lives. */
 #include "top-pathless.h"
 
+#include <errno.h>
 #include <unistd.h>
 #include <linux/perf_event.h>
 
 #include "build-id.h"
+#include "debug.h"
 #include "dso.h"
 #include "event.h"
 #include "machine.h"
@@ -29,13 +31,20 @@ static void take_file(struct map *map, pid_t pid)
 		.ino = dso__has_build_id(dso) ? 0 : dso__id(dso)->ino,
 	};
 	int fd = mapped_elf__open(&elf, &bid);
+	int err = fd;
 
 	if (fd >= 0) {
-		pathless_cache__add(fd, elf.name, &bid);
+		err = pathless_cache__add(fd, elf.name, &bid);
 		close(fd);
 	}
-	if (build_id__is_defined(&bid))
-		dso__set_build_id(dso, &bid);
+	if (!build_id__is_defined(&bid))
+		return;
+
+	dso__set_build_id(dso, &bid);
+	if (err) {
+		errno = -err;
+		pr_debug("Could not save %s: %m\n", elf.name);
+	}
 }
 
 static void visit(struct thread *thread, u64 addr)

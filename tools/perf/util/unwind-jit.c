@@ -158,7 +158,7 @@ bool unwind_jit__dwarf_regs(struct thread *thread, struct perf_sample *sample, i
 	return true;
 }
 
-static bool has_perf_map(struct thread *thread)
+bool unwind_jit__has_perf_map(struct thread *thread)
 {
 	struct machine *machine = maps__machine(thread__maps(thread));
 	struct jit_process *process = jit_process__findnew(machine, thread__pid(thread));
@@ -186,22 +186,14 @@ static bool is_precompiled(struct thread *thread, struct map *map)
 	u8 magic[2];
 
 	return (map__prot(map) & PROT_EXEC) && !dso__has_build_id(dso) && !dso__has_symbols(dso) &&
-	       has_perf_map(thread) && read_file(thread, map, 0, magic, sizeof(magic)) &&
+	       unwind_jit__has_perf_map(thread) &&
+	       read_file(thread, map, 0, magic, sizeof(magic)) &&
 	       !memcmp(magic, "MZ", sizeof(magic));
 }
 
 bool unwind_jit__is_jit_map(struct thread *thread, struct map *map)
 {
 	return map && (is_jit_memory(map) || is_precompiled(thread, map));
-}
-
-u64 unwind_jit__load_address(struct thread *thread, struct map *map)
-{
-	u64 base = map__start(map) - map__pgoff(map);
-	u64 skew = dso__text_offset(map__dso(map));
-
-	/* A program at a fixed address has that address for its skew. */
-	return skew && skew < base && has_perf_map(thread) ? base - skew : base;
 }
 
 bool unwind_jit__is_jit_ip(struct thread *thread, u64 ip)

@@ -22,11 +22,8 @@ int unwind_jit__get_entries(unwind_entry_cb_t cb, void *arg, struct thread *thre
 bool unwind_jit__is_jit_map(struct thread *thread, struct map *map);
 bool unwind_jit__is_jit_ip(struct thread *thread, u64 ip);
 
-/*
- * Where the ELF file of @map starts in memory. In a process with a perf map this
- * allows for text whose address in the file is not its offset, as lld links it.
- */
-u64 unwind_jit__load_address(struct thread *thread, struct map *map);
+/* Does the process have a perf map, or inherit one? */
+bool unwind_jit__has_perf_map(struct thread *thread);
 
 /* The DWARF numbers of the two registers. False where JIT code ends the chain. */
 bool unwind_jit__dwarf_regs(struct thread *thread, struct perf_sample *sample, int *sp, int *fp);

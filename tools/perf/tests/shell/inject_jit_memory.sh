@@ -33,14 +33,6 @@ test_hugetlb() {
 	test_kinds hugetlb
 }
 
-test_elf_in_memfd() {
-	record_and_inject -- "${workload[@]}" jit_remap -- anon \
-		"${workload[@]}" pathless -- memfd app "${workload[@]}" jit_calls 0.2 || return
-	grep -q ' jit_in_anon (' samples || fail "No name from the jitdump" || return
-	grep -q ' jit_calls_leaf (/memfd:app' samples || fail "No name from the memfd" || return
-	grep -q ' (/tmp/perf-[0-9]*.map)' samples || fail "Other JIT memory has lost its mapping"
-}
-
 need_machine_code
 inject_has --jit || skip_all "perf is built without jitdump support"
 profile_setup
@@ -51,5 +43,4 @@ kinds=anon,shared,sysv,memfd,deleted,file,private_file,removed_file
 run_case "Symbols outlast a later mmap event" test_kinds $kinds
 run_case "The same, with --data" test_kinds $kinds --data
 run_case "The same, on a huge page" test_hugetlb
-run_case "An ELF file in a memfd is kept" test_elf_in_memfd
 finish_cases

@@ -57,8 +57,15 @@ test_same_name() {
 }
 
 test_limit() {
-	launch_script --jit-code=64B -- ready jit:0:fits jit:1:over run:0:fits:100 run:1:over &&
-		expect_code fits 0 && expect_no_code over "limit of --jit-code"
+	launch_script --jit-code=96B -- ready jit:0:fits jit:1:over run:0:fits:100 run:1:over &&
+		expect_code fits 0 && expect_no_code over "limit of --jit-code" &&
+		stderr=$record_log expect_stderr "limit of --jit-code was reached"
+}
+
+test_exact_fit() {
+	launch_script --jit-code=64B -- ready jit:0:fits run:0:fits:100 && expect_code fits 0 ||
+		return
+	! grep "limit of --jit-code" "$record_log" || fail "Nothing was left out"
 }
 
 test_not_asked() {
@@ -78,6 +85,7 @@ run_case "Attached" test_attached
 run_case "An address is used again" test_reuse
 run_case "One name, other code" test_same_name
 run_case "The limit" test_limit
+run_case "Code that just fits" test_exact_fit
 run_case "Without --jit-code" test_not_asked
 run_case "With -N" test_no_cache
 finish_cases

@@ -27,9 +27,10 @@ expect_note() {
 	done
 }
 
+# expect_no_note [OPTION...]
 expect_no_note() {
-	perf report --stdio -i "$perf_data" > /dev/null 2> "$stderr" && expect_silence &&
-		perf script -i "$perf_data" > /dev/null 2> "$stderr" && expect_silence
+	perf report --stdio -i "$perf_data" "$@" > /dev/null 2> "$stderr" && expect_silence &&
+		perf script -i "$perf_data" "$@" > /dev/null 2> "$stderr" && expect_silence
 }
 
 test_no_map() {
@@ -82,8 +83,9 @@ test_ordinary() {
 }
 
 jitscript_setup
-# The first five share a recording.
+# The first six share a recording.
 run_case "No perf map" test_no_map
+run_case "Samples that are filtered out" expect_no_note --comms other
 run_case "A refused map" test_refused
 run_case "Not in the map" test_not_in_map
 run_case "Several names" test_several_names

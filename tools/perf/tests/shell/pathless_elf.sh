@@ -123,6 +123,27 @@ test_call_graph() {
 		fail "No stack leads from pathless_loop to main()"
 }
 
+# The period is too long for a sample in the main thread.
+test_main_thread_exits() {
+	start perf record -o perf.data -e cpu-clock:u -c 40000000 --no-bpf-event "${workload[@]}" \
+		pathless -- memfd app prog test -w pathless thread 2> stderr
+	recorder=$!
+	wait_until holds '/memfd:app*' && echo >&3 && wait_until is_spinning 1 || return
+	wait_for_user_time "$pid" 1.2
+	finish && expect_named
+}
+
+test_jitdump() {
+	inject_has --jit || skip "perf is built without jitdump support" || return
+	record_launched -k monotonic -- "${workload[@]}" jit_remap -- anon \
+		"${workload[@]}" pathless -- memfd app prog test -w jit_calls 0.2 &&
+		perf inject --jit -i "$perf_data" -o jit.data &&
+		perf script -i jit.data -F ip,sym,dso > samples || return
+	grep -q ' jit_in_anon (' samples || fail "No name from the jitdump" || return
+	grep -q ' jit_calls_leaf (/memfd:app' samples || fail "No name from the memfd" || return
+	grep -q ' (/tmp/perf-[0-9]*.map)' samples || fail "Other JIT memory has lost its mapping"
+}
+
 test_hostile_name() {
 	launch ./prog test -w pathless -- memfd /../../escaped prog "${spin[@]}" && finish &&
 		expect_named || return
@@ -233,6 +254,8 @@ for table in "" --no-buildid-mmap; do
 done
 pathless_case "An upgrade renames its folder" test_renamed dir old --no-buildid-mmap
 pathless_case "DWARF call graphs in a memfd" test_call_graph
+pathless_case "A memfd whose main thread exits first" test_main_thread_exits
+pathless_case "A memfd beside a jitdump" test_jitdump
 pathless_case "A memfd's name does not lead out of the cache" test_hostile_name
 pathless_case "A file that is gone keeps no other out of the cache" test_other_files
 pathless_case "-N saves nothing" test_no_cache -N

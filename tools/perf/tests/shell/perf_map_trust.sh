@@ -93,6 +93,16 @@ test_refused() {
 	! grep -rq "10 secret" "$buildid_dir" || fail "The secret is in the cache"
 }
 
+# With -N the recording does not tell the process's user, so whoever has the pid is asked.
+test_unsaved() {
+	start_workload "${jitscript[@]}" jit:0:hot ready run:0:hot:60000 &&
+		record_attached "$workload_pid" 0.1 -N && chown "$user" "$workload_map" &&
+		expect_names "hot=[unknown]" || return
+	jit_samples --force | grep -qx 'hot hot' || fail "No names with --force" || return
+	# Now it looks like the map of an earlier process.
+	touch -d '1 hour ago' "$workload_map" && expect_names hot
+}
+
 # in_container SETUP: the same for a container with the root $root.
 in_container() {
 	rm -rf "$go" "$buildid_dir"
@@ -169,6 +179,7 @@ run_case "The same, with the host's /tmp" test_link_out_with_our_tmp
 run_case "A secret mounted over the map" test_mounted_secret
 run_case "A link within a container" test_link_in_container
 run_case "Root's link into a container" test_link_into_container
+run_case "Another user's map, and a live process with its pid" test_unsaved
 
 # shellcheck disable=SC2016
 {

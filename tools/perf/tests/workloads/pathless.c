@@ -8,12 +8,15 @@
  *                                    its descriptor or not
  *   pathless jit COUNT               map COUNT memfds of no ELF file, then spin
  *   pathless spin                    spin in this program
+ *   pathless thread                  at the first byte of input, end the main
+ *                                    thread and spin in another
  *
- * It prints "ready PID" as it starts to spin, and spins until its input ends.
+ * It prints "ready TID" as it starts to spin, and spins until its input ends.
  */
 #include <fcntl.h>
 #include <link.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +25,7 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <linux/compiler.h>
 #include "../tests.h"
 
@@ -53,12 +57,29 @@ static int spin(void (*loop)(void))
 	struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN, };
 	char byte;
 
-	printf("ready %d\n", getpid());
+	printf("ready %ld\n", syscall(SYS_gettid));
 	fflush(stdout);
 	do {
 		loop();
 	} while (!poll(&input, 1, 0) || read(STDIN_FILENO, &byte, 1) > 0);
 	return 0;
+}
+
+static void *outlive(void *main_thread)
+{
+	pthread_join((pthread_t)main_thread, NULL);
+	/* Long enough for perf to see the exit with no sample before it. */
+	usleep(100 * 1000);
+	_exit(spin(pathless_loop));
+}
+
+static int spin_in_thread(void)
+{
+	pthread_t thread;
+
+	if (getchar() == EOF || pthread_create(&thread, NULL, outlive, (void *)pthread_self()))
+		return 1;
+	pthread_exit(NULL);
 }
 
 static int exec_memfd(const char *name, int fd, off_t size, const char **argv)
@@ -125,11 +146,14 @@ static int pathless(int argc, const char **argv)
 	if (argc == 1 && !strcmp(argv[0], "spin"))
 		return spin(pathless_loop);
 
+	if (argc == 1 && !strcmp(argv[0], "thread"))
+		return spin_in_thread();
+
 	if (argc == 2 && !strcmp(argv[0], "jit"))
 		return spin_among_memfds(atoi(argv[1]));
 
 	if (argc < 3 || (strcmp(argv[0], "memfd") && strcmp(argv[0], "map"))) {
-		fputs("Arguments: spin | jit COUNT | map open|close FILE |\n"
+		fputs("Arguments: spin | thread | jit COUNT | map open|close FILE |\n"
 		      "           memfd NAME FILE ARG...\n", stderr);
 		return 1;
 	}
