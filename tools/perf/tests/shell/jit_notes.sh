@@ -28,6 +28,7 @@ expect_note() {
 }
 
 # expect_no_note [OPTION...]
+# shellcheck disable=SC2120 # run_case passes some.
 expect_no_note() {
 	perf report --stdio -i "$perf_data" "$@" > /dev/null 2> "$stderr" && expect_silence &&
 		perf script -i "$perf_data" "$@" > /dev/null 2> "$stderr" && expect_silence

@@ -65,9 +65,11 @@ static int spin(void (*loop)(void))
 	return 0;
 }
 
-static void *outlive(void *main_thread)
+static pthread_t main_thread;
+
+static void *outlive_main(void *arg __maybe_unused)
 {
-	pthread_join((pthread_t)main_thread, NULL);
+	pthread_join(main_thread, NULL);
 	/* Long enough for perf to see the exit with no sample before it. */
 	usleep(100 * 1000);
 	_exit(spin(pathless_loop));
@@ -77,7 +79,8 @@ static int spin_in_thread(void)
 {
 	pthread_t thread;
 
-	if (getchar() == EOF || pthread_create(&thread, NULL, outlive, (void *)pthread_self()))
+	main_thread = pthread_self();
+	if (getchar() == EOF || pthread_create(&thread, NULL, outlive_main, NULL))
 		return 1;
 	pthread_exit(NULL);
 }
