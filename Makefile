@@ -56,7 +56,7 @@ test-builds: ## build with clang, libunwind and the fewest features
 	@scripts/test builds
 test-cross: ## build for arm64 and 32-bit arm; unit tests under qemu
 	@scripts/test cross
-test-prefixes: ## build after each patch of the series
+test-prefixes: ## build after each patch, and run the tests that it adds
 	@scripts/test prefixes
 test-package: ## install the Debian package, test it and remove it
 	@scripts/test package

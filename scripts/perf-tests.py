@@ -295,6 +295,12 @@ def run(args: argparse.Namespace, scratch: Path) -> Iterator[Result]:
         return run_on_stock(ours, stock)
     if old:
         return run_old(ours, stock, args)
+    if args.cases == "unseen":
+        perf = Perf(args.perf, scratch)
+        seen = args.seen.read_text().splitlines()
+        names = new_names(perf, stock)
+        args.seen.write_text("".join(f"{name}\n" for name in names))
+        return run_new(perf, [name for name in names if name not in seen])
     names = [name for name in new_names(ours, stock) if name not in shell_tests()]
     if args.cases == "new":
         names += shell_tests()
@@ -303,7 +309,8 @@ def run(args: argparse.Namespace, scratch: Path) -> Iterator[Result]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", choices=["new", "unit", "related", "all", "stock-fails"])
+    parser.add_argument("cases",
+                        choices=["new", "unit", "unseen", "related", "all", "stock-fails"])
     parser.add_argument("--perf", type=Path, help="run the new cases on this other build")
     parser.add_argument("--user", help="run them as this user")
     parser.add_argument("--emulator", default="", help="run them through this command")
@@ -311,6 +318,8 @@ def main() -> None:
     parser.add_argument("--not-passed", type=Path,
                         help="list those of perf's own suites that do not pass in this file")
     parser.add_argument("--only", type=Path, help="run only the suites of such a list")
+    parser.add_argument("--seen", type=Path,
+                        help="for unseen: the new suites that have been run; it is updated")
     args = parser.parse_args()
     failed = False
     with tempfile.TemporaryDirectory(prefix="perf-tests.") as scratch:
