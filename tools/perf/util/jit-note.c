@@ -111,11 +111,11 @@ void jit_notes__count(struct machine *machine, struct addr_location *al, enum ji
 	struct note *note;
 	long key;
 
-	if (!notes || al->filtered)
+	if (!notes)
 		return;
 
 	notes->nr_samples++;
-	if (naming == JIT_NAMING__NOT_JIT || naming == JIT_NAMING__NAMED)
+	if (naming == JIT_NAMING__NOT_JIT || naming == JIT_NAMING__NAMED || al->filtered)
 		return;
 
 	if (naming == JIT_NAMING__UNNAMED)

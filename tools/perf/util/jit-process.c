@@ -125,11 +125,9 @@ static struct jit_process *jit_process__new(struct machine *machine, pid_t pid, 
 	else if (!pid_is_others)
 		process->live = dso__findnew_perf_map(process->dso);
 
-	if (process->live && machine->is_live) {
-		perf_map__file(process->live)->site.is_current = true;
-		/* perf top can outlive any number of processes. */
+	/* perf top can outlive any number of processes. */
+	if (process->live && machine->is_live)
 		perf_map__file(process->live)->never_hold = true;
-	}
 	return process;
 }
 

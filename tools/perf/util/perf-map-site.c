@@ -16,7 +16,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <linux/kernel.h>
-#include <linux/time64.h>
 
 #include "symbol.h"
 #include "untrusted-file.h"
@@ -156,24 +155,14 @@ static bool perf_map_site__is_user(const struct perf_map_site *site, uid_t uid)
 	return site->is_known && (uid == site->info.uid || uid == site->info.fsuid);
 }
 
-/* Whoever has a recorded pid by now says nothing about a file from before it began. */
-static bool perf_map_site__may_be_later(const struct perf_map_site *site, const struct stat *st)
+static bool perf_map_site__trusts(struct perf_map_site *site, uid_t uid)
 {
-	return !site->is_pinned && !site->is_current &&
-	       st->st_mtime < proc_info__start_realtime(&site->info) / (s64)NSEC_PER_SEC;
-}
-
-static bool perf_map_site__trusts(struct perf_map_site *site, const struct stat *st)
-{
-	if (is_root_or_us(st->st_uid) || perf_map_site__is_user(site, st->st_uid) ||
-	    symbol_conf.force)
+	if (symbol_conf.force || is_root_or_us(uid) || perf_map_site__is_user(site, uid))
 		return true;
 
 	/* It may have changed its user since the last look. */
 	perf_map_site__refresh(site);
-	if (!site->is_known || perf_map_site__may_be_later(site, st))
-		return !site->strict;
-	return perf_map_site__is_user(site, st->st_uid);
+	return site->is_known ? perf_map_site__is_user(site, uid) : !site->strict;
 }
 
 /* Follow one link, and no second one: that could be anybody's. */
@@ -208,7 +197,8 @@ static const char *perf_map_site__check(struct perf_map_site *site, const struct
 {
 	if (!S_ISREG(st->st_mode))
 		return "it is not a regular file";
-	if (!perf_map_site__trusts(site, st) || (link && !perf_map_site__trusts(site, link)))
+	if (!perf_map_site__trusts(site, st->st_uid) ||
+	    (link && !perf_map_site__trusts(site, link->st_uid)))
 		return site->is_known ?
 			"it does not belong to the process's user, to root or to you" :
 			"the process was gone before its user could be checked";
@@ -216,7 +206,7 @@ static const char *perf_map_site__check(struct perf_map_site *site, const struct
 		return "it is a user's link to a file that is not theirs";
 	/* A hard link, or a mount in a user's namespace, can put any secret at this path. */
 	if ((st->st_nlink > 1 || is_foreign) && !(st->st_mode & 0004) &&
-	    is_root_or_us(st->st_uid) && !perf_map_site__is_user(site, st->st_uid))
+	    !perf_map_site__is_user(site, st->st_uid))
 		return "it is a private file that a hard link or a mount may have put there";
 	if ((u64)st->st_size > PERF_MAP_MAX_SIZE)
 		return "it is larger than 4 GiB";

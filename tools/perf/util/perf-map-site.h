@@ -21,8 +21,6 @@ struct perf_map_site {
 	bool is_gone;
 	/** @is_pinned: A later process with the same pid is none of our business. */
 	bool is_pinned;
-	/** @is_current: The pid is not from a recording, so it is whose it is now. */
-	bool is_current;
 	/** @strict: With the process unknown, trust only root and ourselves. */
 	bool strict;
 	/** @has_own_tmp, @has_own_root: They are not ours, as last seen. */

@@ -84,9 +84,10 @@ test_ordinary() {
 }
 
 jitscript_setup
-# The first six share a recording.
+# The first seven share a recording.
 run_case "No perf map" test_no_map
-run_case "Samples that are filtered out" expect_no_note --comms other
+run_case "Samples of other comms" expect_no_note --comms other
+run_case "Samples of other symbols" expect_no_note --symbols other
 run_case "A refused map" test_refused
 run_case "Not in the map" test_not_in_map
 run_case "Several names" test_several_names

@@ -99,8 +99,8 @@ test_unsaved() {
 		record_attached "$workload_pid" 0.1 -N && chown "$user" "$workload_map" &&
 		expect_names "hot=[unknown]" || return
 	jit_samples --force | grep -qx 'hot hot' || fail "No names with --force" || return
-	# Now it looks like the map of an earlier process.
-	touch -d '1 hour ago' "$workload_map" && expect_names hot
+	ln -f "$workload_map" /tmp/secret && chmod 600 /tmp/secret || return
+	! jit_samples --force | grep -qx 'hot hot' || fail "--force read a hard link to a secret"
 }
 
 # in_container SETUP: the same for a container with the root $root.
@@ -179,7 +179,7 @@ run_case "The same, with the host's /tmp" test_link_out_with_our_tmp
 run_case "A secret mounted over the map" test_mounted_secret
 run_case "A link within a container" test_link_in_container
 run_case "Root's link into a container" test_link_into_container
-run_case "Another user's map, and a live process with its pid" test_unsaved
+run_case "A third user's file, with --force" test_unsaved
 
 # shellcheck disable=SC2016
 {
