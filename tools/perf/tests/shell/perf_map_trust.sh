@@ -99,7 +99,7 @@ test_unsaved() {
 		record_attached "$workload_pid" 0.1 -N && chown "$user" "$workload_map" &&
 		expect_names "hot=[unknown]" || return
 	jit_samples --force | grep -qx 'hot hot' || fail "No names with --force" || return
-	ln -f "$workload_map" /tmp/secret && chmod 600 /tmp/secret || return
+	ln "$workload_map" /tmp/private && chmod 600 /tmp/private || return
 	! jit_samples --force | grep -qx 'hot hot' || fail "--force read a hard link to a secret"
 }
 
