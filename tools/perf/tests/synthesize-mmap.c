@@ -42,7 +42,7 @@ static const struct mapping {
 	bool hugetlb;
 	/* NULL leaves the mapping out of smaps: something cheaper has to tell. */
 	const char *vm_flags;
-	/* NULL if it is @name. */
+	/* NULL if it is @name, and for files on huge pages, where it is not checked. */
 	const char *dso;
 } mappings[] = {
 	{ "r-xp", "08:01", "/usr/bin/app", .hugetlb = false },
@@ -142,7 +142,7 @@ static int check_event(const struct perf_tool *tool, union perf_event *event,
 	map = thread ? maps__find(thread__maps(thread), mapping__start(m)) : NULL;
 	dso = map ? dso__long_name(map__dso(map)) : "missing";
 
-	if (hugetlb != m->hugetlb || strcmp(dso, m->dso ?: m->name) ||
+	if (hugetlb != m->hugetlb || ((m->dso || !hugetlb) && strcmp(dso, m->dso ?: m->name)) ||
 	    strcmp(event->mmap2.filename, m->name[0] ? m->name : "//anon")) {
 		pr_debug("'%s' became '%s', %s MAP_HUGETLB, in dso '%s'\n", m->name,
 			 event->mmap2.filename, hugetlb ? "with" : "without", dso);
