@@ -36,7 +36,7 @@
 /* A server's many sockets are not worth the search. */
 #define MAX_FDS		4096
 
-static bool is_same_build_id(const struct build_id *a, const struct build_id *b)
+bool mapped_elf__is_same_build_id(const struct build_id *a, const struct build_id *b)
 {
 	return a->size == b->size && !memcmp(a->data, b->data, a->size);
 }
@@ -168,7 +168,7 @@ static int open_by_identity(const struct mapped_elf *elf, const char *path, bool
 	}
 
 	if (elf_file__read_build_id(fd, &found) &&
-	    (!build_id__is_defined(bid) || is_same_build_id(&found, bid))) {
+	    (!build_id__is_defined(bid) || mapped_elf__is_same_build_id(&found, bid))) {
 		*bid = found;
 		return fd;
 	}

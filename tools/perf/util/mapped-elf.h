@@ -44,6 +44,8 @@ enum mapped_elf_state mapped_elf__state(struct mapped_elf *elf, const struct bui
  */
 int mapped_elf__open(const struct mapped_elf *elf, struct build_id *bid);
 
+bool mapped_elf__is_same_build_id(const struct build_id *a, const struct build_id *b);
+
 /* Does the file system say that @fd is a later file with the same inode number? */
 bool mapped_elf__is_other_generation(int fd, u32 generation);
 

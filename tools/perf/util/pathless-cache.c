@@ -17,6 +17,7 @@
 #include "cache-blob.h"
 #include "debug.h"
 #include "elf-image.h"
+#include "mapped-elf.h"
 
 #define CHUNK_SIZE	(128 * 1024)
 /* For one run of perf. The files may be another user's, and the cache root's. */
@@ -75,8 +76,7 @@ static bool has_build_id(int fd, const struct build_id *bid)
 {
 	struct build_id found = {};
 
-	return elf_file__read_build_id(fd, &found) && found.size == bid->size &&
-	       !memcmp(found.data, bid->data, bid->size);
+	return elf_file__read_build_id(fd, &found) && mapped_elf__is_same_build_id(&found, bid);
 }
 
 int pathless_cache__add(int fd, const char *name, const struct build_id *bid)

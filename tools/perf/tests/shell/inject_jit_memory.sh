@@ -10,18 +10,15 @@
 # shellcheck source=lib/profile.sh
 . "$(dirname "$0")/lib/profile.sh"
 
-# record_and_inject [RECORD OPTION...] -- COMMAND...: in a new folder, for the workload's files.
-record_and_inject() {
-	cd "$(mktemp -d "$test_dir/case.XXXXX")" && record_launched -k monotonic "$@" &&
-		rm -f removed_file && perf inject --jit -i "$perf_data" -o jit.data &&
-		perf script -i jit.data -F ip,sym,dso > samples
-}
-
 # test_kinds KIND,... [RECORD OPTION...]
 test_kinds() {
 	local kind unnamed=()
 
-	record_and_inject "${@:2}" -- "${workload[@]}" jit_remap "$1" || return
+	# A new folder, for the workload's files.
+	cd "$(mktemp -d "$test_dir/case.XXXXX")" &&
+		record_launched -k monotonic "${@:2}" -- "${workload[@]}" jit_remap "$1" &&
+		rm -f removed_file && perf inject --jit -i "$perf_data" -o jit.data &&
+		perf script -i jit.data -F ip,sym,dso > samples || return
 	for kind in ${1//,/ }; do
 		grep -q " jit_in_$kind (" samples || unnamed+=("$kind")
 	done
