@@ -32,6 +32,8 @@ dist: ## make a tarball of the series in build/dist
 	@scripts/dist
 clean: ## remove what was built; downloads and edit trees stay
 	@scripts/clean
+topics: ## list the topics, with their sizes and what each needs
+	@scripts/topics
 help: ## list the targets
 	@awk -F ':[^#]*## ' '/^##/ { print substr($$0, 4) } \
 		/^[a-z-]+:.*## / { printf "  %-19s%s\n", $$1, $$2 }' Makefile
@@ -56,6 +58,8 @@ test-builds: ## build with clang, libunwind and the fewest features
 	@scripts/test builds
 test-cross: ## build for arm64 and 32-bit arm; unit tests under qemu
 	@scripts/test cross
+test-topics: ## build and test each topic with only what it needs
+	@scripts/test topics
 test-prefixes: ## build after each patch, and run the tests that it adds
 	@scripts/test prefixes
 test-package: ## install the Debian package, test it and remove it
@@ -73,13 +77,13 @@ edit: ## make build/edit/BASE, git trees with one commit a patch
 	@scripts/edit
 refresh: ## write patches/ and MAINTAINERS.snippet
 	@scripts/series.py refresh && scripts/maintainers >MAINTAINERS.snippet
-mail: ## write the series and a cover letter to build/mail/BASE
+mail: ## write each topic and its cover letter to build/mail/BASE
 	@scripts/mail
 rebase: ## move the series to the newer kernel KERNEL=PATH
 	@scripts/rebase
 
 ##
-## Variables: BASE=7.3|6.12  KERNEL=TREE|TARBALL  UNWINDER=libdw|libunwind  PERF_OPTS=...
+## Variables: BASE=7.3|6.12  TOPICS="core moved-text"  KERNEL=TREE|TARBALL  PERF_OPTS=...
 ## Documentation/building.md has the rest.
 
 .PHONY: $(shell sed -n 's/^\([a-z-]*\):.*\#\# .*/\1/p' Makefile)

@@ -43,12 +43,41 @@ base_field() {
 		"$SCRIPTS/bases" || die "there is no series for Linux $1, only for: $(all_bases | xargs)"
 }
 
-# series_patches BASE: the patches in order, as paths under patches/.
-series_patches() {
-	local file
-	file=$(base_field "$1" 2)
-	awk '{ sub(/#.*/, "") } NF { print $1 }' "$TOP/patches/$file"
+all_topics() { awk -F / '{ sub(/#.*/, "") } NF > 1 && !seen[$1]++ { print $1 }' "$TOP/patches/series"; }
+
+# with_needs TOPIC...: those topics and all that they need, some more than once.
+with_needs() {
+	local topic
+	for topic; do
+		[[ $'\n'$(all_topics)$'\n' == *$'\n'"$topic"$'\n'* ]] ||
+			die "there is no topic called $topic, only: $(all_topics | xargs)"
+		echo "$topic"
+		# shellcheck disable=SC2046 # A word a topic.
+		with_needs $(<"$TOP/patches/$topic/needs")
+	done
 }
+
+# The topics of $TOPICS with what they need, or else all, in the order of the series.
+chosen_topics() {
+	local words names
+	read -ra words <<<"$(tr ',\n' '  ' <<<"${TOPICS:-}")"
+	names=$(if ((${#words[@]})); then with_needs "${words[@]}"; else all_topics; fi)
+	all_topics | grep -xF "$names"
+}
+
+has_topic() { [[ $'\n'$(chosen_topics)$'\n' == *$'\n'"$1"$'\n'* ]]; }
+
+# series_patches BASE: the patches of the chosen topics in order, as paths under patches/.
+series_patches() {
+	local file topics
+	file=$(base_field "$1" 2)
+	topics=$(chosen_topics | xargs)
+	awk -v topics=" $topics " '{ sub(/#.*/, ""); split($1, path, "/") }
+		NF && index(topics, " " path[1] " ") { print $1 }' "$TOP/patches/$file"
+}
+
+# Leave out the added files that are a patch of their own: the next patch stands for both.
+whole_patches() { series_patches "$1" | grep -v '\.files\.patch$'; }
 
 # kernel_version TREE: such as 6.12.122.
 kernel_version() {
@@ -77,7 +106,7 @@ need_both_perfs() {
 	need_source
 	STOCK_PERF=$("$SCRIPTS/build" stock)
 	PERF=$("$SCRIPTS/build" patched)
-	export PERF STOCK_PERF KERNEL_SRC=$BUILD/$BASE/patched/src
+	export PERF STOCK_PERF KERNEL_SRC=${PERF%/out/perf}/src
 }
 
 # plain_git ARGS...: git, whatever the user's settings are.
@@ -138,3 +167,6 @@ tally() {
 	echo "$passed passed, ${#failures[@]} failed, $skipped skipped"
 	((${#failures[@]} == 0 && passed + skipped > 0))
 }
+
+# Refuse an unknown topic before any work is done.
+[[ -z ${TOPICS:-} ]] || chosen_topics >/dev/null

@@ -151,10 +151,12 @@ def stop(child: subprocess.Popen[bytes]) -> None:
 
 
 def shell_tests() -> dict[str, Path]:
-    """Return the series' shell tests by description, which is on line 2."""
+    """Return the shell tests of the topics that $PERF has by description, which is on line 2."""
+    built = Path(os.environ["PERF"]).resolve().parent / "source" / "tests" / "shell"
     folder = TOP / "tools" / "perf" / "tests" / "shell"
     return {file.read_text().split("\n")[1].lstrip("# ").removesuffix(" (exclusive)"): file
-            for file in sorted(folder.glob("*.sh"))}
+            for file in sorted(folder.glob("*.sh"))
+            if not os.environ.get("TOPICS") or (built / file.name).exists()}
 
 
 def wanted(name: str) -> bool:

@@ -5,13 +5,17 @@
 A patch has three parts: its message, its hooks (diffs of files that the kernel
 has) and the files that it adds. Added files are read from tools/. Messages and
 hooks are edited in build/edit/BASE, a git tree with one commit a patch, where
-each added file is a symlink into tools/.
+each added file is a symlink into tools/, and a "Topic:" line names its folder.
+
+A file that grows, as a folder's Build does with each patch, counts as a hook.
+tools/ has a copy of its last state.
 """
 
 from __future__ import annotations
 
 import argparse
 import hashlib
+import itertools
 import os
 import re
 import shutil
@@ -25,6 +29,13 @@ TOP = Path(__file__).resolve().parent.parent
 PATCHES = TOP / "patches"
 MAIN_BASE = "7.3"
 SERIES_FILES = {MAIN_BASE: "series", "6.12": "series-6.12"}
+# Where a patch's hooks differ between the bases, the rest of it is a patch of its own.
+FILES_SUFFIX = ".files.patch"
+FILES_BODY = ("These files and documents are the same in every version of perf. The next\n"
+              "patch, which is not, builds and uses them, and says what they are for.")
+# Many topics add a line to these lists. With less context, each can do so alone.
+LISTS = ("*/Build", "tools/perf/tests/builtin-test.c", "tools/perf/tests/tests.h")
+TOPIC_FILES = ("cover-letter.txt", "needs")
 # The user's settings must not change what a diff looks like.
 GIT_ENV = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C"}
 
@@ -61,33 +72,42 @@ def added_file_diff(path: str) -> str:
             f"@@ -0,0 +1,{len(lines)} @@\n" + "".join(f"+{line}\n" for line in lines))
 
 
+def is_new(part: str) -> bool:
+    return "\nnew file mode " in part
+
+
 @dataclass(frozen=True)
 class Patch:
+    topic: str
     author: str
     subject: str
     body: str
     hooks: str
     added: tuple[str, ...]
 
-    @staticmethod
-    def from_diff(author: str, subject: str, body: str, diff: str) -> Patch:
+    def with_diff(self, diff: str, growing: set[str]) -> Patch:
         parts = split_diff(re.sub(r"^index \w+\.\.\w+.*\n", "", diff, flags=re.MULTILINE))
-        added = tuple(path for path, part in parts.items() if "\nnew file mode " in part)
-        hooks = "".join(part for path, part in parts.items() if path not in added)
-        return Patch(author, subject, body.strip("\n"), hooks, added)
+        added = tuple(sorted(path for path in parts.keys() - growing if is_new(parts[path])))
+        hooks = "".join(parts[path] for path in sorted(parts) if path not in added)
+        return replace(self, hooks=hooks, added=added)
 
     @staticmethod
-    def read(file: Path) -> Patch:
+    def read(name: str) -> Patch:
+        """Return it with its whole diff as hooks, that of its added files too."""
+        file, topic = PATCHES / name, name.split("/")[0]
         if not file.is_file():
             raise SeriesError(f"{file} does not exist")
         match = re.fullmatch(r"From: (.*?)\nSubject: \[PATCH\] (.*?)\n(.*?)\n---\n(.*)",
                              file.read_text(encoding="utf-8"), re.DOTALL)
         if not match:
             raise SeriesError(f"{file} needs a From: line, a Subject: [PATCH] line and a --- line")
-        return Patch.from_diff(*match.groups())
+        author, subject, body, diff = match.groups()
+        files = PATCHES / topic / (file.stem + FILES_SUFFIX)
+        parts = split_diff(diff) | split_diff(files.read_text("utf-8") if files.exists() else "")
+        return Patch(topic, author, subject, body.strip("\n"), "".join(parts.values()), ())
 
-    def file_name(self) -> str:
-        return re.sub(r"[^a-z0-9]+", "-", self.subject.lower()).strip("-") + ".patch"
+    def stem(self) -> str:
+        return re.sub(r"[^a-z0-9]+", "-", self.subject.lower()).strip("-")
 
     def text(self) -> str:
         parts = split_diff(self.hooks) | {path: added_file_diff(path) for path in self.added}
@@ -101,23 +121,65 @@ class Patch:
 AllSeries = dict[str, dict[str, Patch]]
 
 
+def listed(base: str) -> list[str]:
+    return re.sub(r"#.*", "", (PATCHES / SERIES_FILES[base]).read_text(encoding="utf-8")).split()
+
+
 def read_series() -> AllSeries:
     result: AllSeries = {}
-    for base, file in SERIES_FILES.items():
-        names = re.sub(r"#.*", "", (PATCHES / file).read_text(encoding="utf-8")).split()
-        result[base] = {name: Patch.read(PATCHES / name) for name in names}
+    for base in SERIES_FILES:
+        whole = {name: Patch.read(name) for name in listed(base) if not name.endswith(FILES_SUFFIX)}
+        changed = {path for patch in whole.values()
+                   for path, part in split_diff(patch.hooks).items() if not is_new(part)}
+        result[base] = {name: patch.with_diff(patch.hooks, changed)
+                        for name, patch in whole.items()}
     return result
 
 
+def grown_files(series: AllSeries) -> dict[Path, str]:
+    """Return the last state of each file that one patch adds and others change."""
+    diffs = [split_diff(patch.hooks) for patch in series[MAIN_BASE].values()]
+    paths = [path for parts in diffs for path, part in parts.items() if is_new(part)]
+    with tempfile.TemporaryDirectory() as scratch:
+        for parts in diffs:
+            if diff := "".join(parts.get(path, "") for path in paths):
+                git(Path(scratch), "apply", stdin=diff)
+        return {TOP / path: Path(scratch, path).read_text(encoding="utf-8") for path in paths}
+
+
+def shared_part(versions: list[Patch]) -> Patch | None:
+    """Return what a patch has in common with its twins, of what cannot break a build."""
+    first = versions[0]
+    twins = [split_diff(unnumbered(patch.hooks)) for patch in versions]
+    parts = [part for path, part in split_diff(first.hooks).items()
+             if all(twin.get(path) == twins[0][path] for twin in twins)
+             and ("/Documentation/" in path or (is_new(part) and not path.endswith("/Build")))]
+    if any(patch.added != first.added for patch in versions) or not (
+            first.added or any(map(is_new, parts))):
+        return None
+    return replace(first, subject=f"{first.subject} (new files)", body=FILES_BODY,
+                   hooks="".join(parts))
+
+
 def render(series: AllSeries) -> dict[Path, str]:
-    """Return what each file in patches/ should hold."""
-    main = {patch.subject: patch for patch in series[MAIN_BASE].values()}
-    files = {}
+    """Return what each generated file should hold."""
+    versions: dict[str, list[Patch]] = {}
+    for patch in {name: p for patches in series.values() for name, p in patches.items()}.values():
+        versions.setdefault(patch.subject, []).append(patch)
+    files = grown_files(series)
     for base, patches in series.items():
-        files[PATCHES / SERIES_FILES[base]] = "".join(f"{name}\n" for name in patches)
+        parts = {}
         for name, patch in patches.items():
-            origin = main.get(patch.subject, patch)
-            files[PATCHES / name] = replace(patch, author=origin.author, body=origin.body).text()
+            origin, *twins = versions[patch.subject]
+            own = replace(patch, author=origin.author, body=origin.body)
+            if shared := twins and shared_part([origin, *twins]):
+                parts[f"{patch.topic}/{patch.stem()}{FILES_SUFFIX}"] = shared
+                own = replace(own, added=(), hooks="".join(
+                    part for path, part in split_diff(patch.hooks).items()
+                    if path not in split_diff(shared.hooks)))
+            parts[name] = own
+        files[PATCHES / SERIES_FILES[base]] = "".join(f"{name}\n" for name in parts)
+        files |= {PATCHES / name: part.text() for name, part in parts.items()}
     return files
 
 
@@ -182,59 +244,91 @@ class EditTree:
                 raise SeriesError(f"{name} does not apply. {error}") from None
             for path in patch.added:
                 self.link(path)
-            self.commit(patch.author, f"{patch.subject}\n\n{patch.body}\n")
+            self.commit(patch.author, f"{patch.subject}\n\n{patch.body}\n\nTopic: {patch.topic}\n")
         self.write_stamp(series)
 
     def commits(self) -> list[str]:
         return self.git("rev-list", "--reverse", "base..HEAD").split()
 
-    def patch(self, commit: str) -> Patch:
+    def patch(self, commit: str, topic: str) -> Patch:
+        """With no Topic: line, it is in that of the commit before."""
         header = self.git("show", "--no-patch", "--format=%an <%ae>%n%s%n%b", commit)
         author, subject, body = header.split("\n", 2)
         if subject.startswith(("fixup!", "squash!", "amend!")):
             raise SeriesError(f"'{subject}' is not folded: "
                               f"run git rebase -i --autosquash base in {self.path}")
-        diff = self.git("diff", "--no-renames", f"{commit}~", commit)
-        patch = Patch.from_diff(author, subject, body, diff)
+        if line := re.search(r"^Topic: *(\S+) *\n", body, re.MULTILINE):
+            topic, body = line[1], body.replace(line[0], "")
+        if not topic:
+            raise SeriesError(f"'{subject}' needs a Topic: line")
+
+        diff = ("diff", "--no-renames", f"{commit}~", commit)
+        growing = self.git("log", "--format=", "--name-only", "--diff-filter=M", f"{commit}..HEAD")
+        patch = Patch(topic, author, subject, body.strip("\n"), "", ()).with_diff(
+            self.git(*diff, "--", *(f":!{name}" for name in LISTS))
+            + self.git(*diff, "--unified=1", "--", *LISTS), set(growing.split()))
         for path in patch.added:
             if not self.git("ls-tree", commit, path).startswith("120000"):
                 raise SeriesError(f"'{subject}' adds {path} as a plain file: run "
                                   f"scripts/series.py link {self.base} {path}, and fold that in")
         return patch
 
-    def same_result(self, commit: str, ours: Patch, theirs: Patch) -> bool:
-        """Does the other base's patch do what this commit does, with no fuzz?"""
-        if ours.added != theirs.added or bool(ours.hooks) != bool(theirs.hooks):
-            return False
-        trees = set()
-        with tempfile.TemporaryDirectory() as scratch:
-            env = {"GIT_INDEX_FILE": f"{scratch}/index"}
-            for hooks in {ours.hooks, theirs.hooks} - {""}:
-                self.git("read-tree", f"{commit}~", env=env)
-                try:
-                    self.git("apply", "--cached", stdin=hooks, env=env)
-                except SeriesError:
-                    return False
-                trees.add(self.git("write-tree", env=env))
-        return len(trees) <= 1
+    def hook(self, commit: str, path: str, context: int) -> str | None:
+        """Return its diff of a file with less context, unless a hunk would fit in two places."""
+        diff = self.git("diff", f"--unified={context}", f"{commit}~", commit, "--", path)
+        before = self.git("show", f"{commit}~:{path}")
+        for hunk in re.split(r"(?m)^@@.*\n", diff)[1:]:
+            if before.count("".join(re.findall(r"(?m)^[ -](.*\n)", hunk))) != 1:
+                return None
+        return re.sub(r"(?m)^index .*\n", "", diff)
+
+
+def unnumbered(diff: str) -> str:
+    return re.sub(r"(?m)^@@.*", "", diff)
+
+
+Version = tuple[EditTree, str, Patch]
+
+
+def common_patch(versions: list[Version]) -> Patch | None:
+    """Return one patch for all bases, if they differ only in the outer lines of context."""
+    first = versions[0][2]
+    hooks = [split_diff(patch.hooks) for _, _, patch in versions]
+    if any(patch.added != first.added for _, _, patch in versions) or any(
+            parts.keys() != hooks[0].keys() for parts in hooks):
+        return None
+    common = ""
+    for path in hooks[0]:
+        diffs: list[str | None] = [parts[path] for parts in hooks]
+        contexts = [] if is_new(hooks[0][path]) else [1, 2]
+        while None in diffs or len({unnumbered(diff or "") for diff in diffs}) > 1:
+            if not contexts:
+                return None
+            context = contexts.pop()
+            diffs = [tree.hook(commit, path, context) for tree, commit, _ in versions]
+        common += diffs[0] or ""
+    return replace(first, hooks=common)
 
 
 def series_from_trees(trees: list[EditTree]) -> AllSeries:
-    series: AllSeries = {}
+    commits: dict[str, dict[str, Version]] = {tree.base: {} for tree in trees}
     for tree in trees:
-        main = series.get(MAIN_BASE, {})
-        patches = {}
+        topic = ""
         for commit in tree.commits():
-            patch = tree.patch(commit)
-            name = patch.file_name()
-            if name in main and tree.same_result(commit, patch, main[name]):
-                patch = main[name]
-            elif tree.base != MAIN_BASE:
-                name = f"{tree.base}/{name}"
-            if name in patches:
+            patch = tree.patch(commit, topic)
+            topic, name = patch.topic, f"{patch.topic}/{patch.stem()}.patch"
+            if name in commits[tree.base]:
                 raise SeriesError(f"two commits in {tree.path} are called '{patch.subject}'")
-            patches[name] = patch
-        series[tree.base] = patches
+            commits[tree.base][name] = tree, commit, patch
+
+    common = {name: common_patch([own[name] for own in commits.values() if name in own])
+              for name in commits[MAIN_BASE]}
+    series: AllSeries = {base: {} for base in commits}
+    for base, own in commits.items():
+        for name, (_, _, patch) in own.items():
+            is_twin = base != MAIN_BASE and not common.get(name)
+            path = f"{patch.topic}/{base}/{patch.stem()}.patch" if is_twin else name
+            series[base][path] = common.get(name) or patch
     return series
 
 
@@ -257,6 +351,10 @@ def cmd_link(args: argparse.Namespace) -> None:
 def cmd_refresh(args: argparse.Namespace) -> None:
     trees = [tree for tree in map(EditTree, SERIES_FILES) if tree.stamp.exists()]
     old = series = read_series()
+    for file, text in grown_files(old).items():
+        if file.exists() and file.read_text(encoding="utf-8") != text and not args.force:
+            raise SeriesError(f"several patches make {file.relative_to(TOP)}, and this is only a "
+                              "copy: change it in build/edit, and restore the copy")
     from_trees = args.force or any(tree.has_new_work() for tree in trees)
     if from_trees:
         if len(trees) != len(SERIES_FILES):
@@ -269,37 +367,59 @@ def cmd_refresh(args: argparse.Namespace) -> None:
                                   "refresh --force overwrites those changes")
         series = series_from_trees(trees)
     files = render(series)
-    for gone in {PATCHES / name for patches in old.values() for name in patches} - set(files):
+    for gone in {PATCHES / name for base in SERIES_FILES for name in listed(base)} - set(files):
         gone.unlink()
     for file, text in files.items():
         if not file.exists() or file.read_text(encoding="utf-8") != text:
-            file.parent.mkdir(exist_ok=True)
+            file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text(text, encoding="utf-8")
     if from_trees:
         for tree in trees:
             tree.write_stamp(read_series())
 
 
+def topic_problems(patches: dict[str, Patch]) -> list[str]:
+    topics = [topic for topic, _ in itertools.groupby(patch.topic for patch in patches.values())]
+    problems = []
+    for position, topic in enumerate(topics):
+        missing = [name for name in TOPIC_FILES if not (PATCHES / topic / name).is_file()]
+        problems += [f"patches/{topic}/{name} is missing" for name in missing]
+        if topic in topics[:position]:
+            problems.append(f"the patches of {topic} are not together")
+        if not missing:
+            problems += [f"{topic} needs {need}, which does not come before it"
+                         for need in (PATCHES / topic / "needs").read_text("utf-8").split()
+                         if need not in topics[:position]]
+    return problems
+
+
 def cmd_check(_: argparse.Namespace) -> None:
     series = read_series()
     files = render(series)
-    problems = [f"{file.relative_to(TOP)} is in no series"
-                for file in sorted(PATCHES.rglob("*")) if file.is_file() and file not in files]
+    problems = [problem for patches in series.values() for problem in topic_problems(patches)]
+    problems += [f"{file.relative_to(TOP)} is in no series" for file in sorted(PATCHES.rglob("*"))
+                 if file.is_file() and file not in files and file.name not in TOPIC_FILES]
     problems += [f"{file.relative_to(TOP)} is out of date: run make refresh"
-                 for file, text in files.items() if file.read_text(encoding="utf-8") != text]
-    sources = sorted(str(f.relative_to(TOP)) for f in (TOP / "tools").rglob("*") if f.is_file())
+                 for file, text in files.items()
+                 if not file.exists() or file.read_text(encoding="utf-8") != text]
+    sources = sorted(str(f.relative_to(TOP)) for f in (TOP / "tools").rglob("*")
+                     if f.is_file() and f not in files)
     added = [[path for patch in patches.values() for path in patch.added]
              for patches in series.values()]
     # A base that has the file already needs no patch for it.
     problems += [f"{path} must be added by one patch of a series"
                  for path in sources if max(paths.count(path) for paths in added) != 1]
     if problems:
-        raise SeriesError("\n".join(problems))
+        raise SeriesError("\n".join(dict.fromkeys(problems)))
 
 
 def cmd_show(args: argparse.Namespace) -> None:
-    file = args.patch if args.patch.exists() else PATCHES / args.patch
-    sys.stdout.write(Patch.read(file).text())
+    patches = {name: patch for series in read_series().values() for name, patch in series.items()}
+    for path in args.patches:
+        name = path.removeprefix("patches/")
+        if name not in patches:
+            raise SeriesError(f"{path} is in no series")
+        sys.stdout.write(f"From {'0' * 40} Mon Sep 17 00:00:00 2001\n{patches[name].text()}\n")
 
 
 def main() -> None:
@@ -317,8 +437,8 @@ def main() -> None:
     refresh.add_argument("--force", action="store_true", help="let the edit trees win")
     refresh.set_defaults(run=cmd_refresh)
     commands.add_parser("check", help="find unlisted and stale files").set_defaults(run=cmd_check)
-    show = commands.add_parser("show", help="print a patch with its files as they are in tools/")
-    show.add_argument("patch", type=Path)
+    show = commands.add_parser("show", help="print patches as a mailbox, each with its files")
+    show.add_argument("patches", nargs="+")
     show.set_defaults(run=cmd_show)
     args = parser.parse_args()
     try:

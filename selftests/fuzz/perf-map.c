@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-// sources: tools/perf/util/perf-map-lines.c tools/perf/util/perf-map-index.c
+// sources: tools/perf/util/perf-map/lines.c tools/perf/util/perf-map/ranges.c
 // sources: tools/lib/zalloc.c
 /*
  * Each input is a perf map. It must read the same in chunks of any size, give
@@ -11,8 +11,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
-#include "perf-map-index.h"
-#include "perf-map-lines.h"
+#include "perf-map/ranges.h"
+#include "perf-map/lines.h"
 
 static void check_name(const struct perf_map_line *line)
 {
@@ -34,16 +34,16 @@ static void check_same(const struct perf_map_line *a, const struct perf_map_line
 			    a->name_len == b->name_len && !memcmp(a->name, b->name, a->name_len)));
 }
 
-static void check_index(struct perf_map_index *index)
+static void check_index(struct perf_map_ranges *index)
 {
-	assert(!perf_map_index__build(index));
+	assert(!perf_map_ranges__build(index));
 	for (u32 i = 0; i < index->nr; i++) {
-		u64 start = index->starts[i], end = start + perf_map_index__size(index, i);
+		u64 start = index->starts[i], end = start + perf_map_ranges__size(index, i);
 
 		assert(start < end);
-		assert(perf_map_index__last(index, start, 0, i + 1) == i);
-		assert(perf_map_index__first(index, end - 1, i, index->nr) == i);
-		assert(perf_map_index__first(index, end, i, i + 1) == PERF_MAP_NO_ENTRY);
+		assert(perf_map_ranges__last(index, start, 0, i + 1) == i);
+		assert(perf_map_ranges__first(index, end - 1, i, index->nr) == i);
+		assert(perf_map_ranges__first(index, end, i, i + 1) == PERF_MAP_NO_ENTRY);
 	}
 }
 
@@ -51,7 +51,7 @@ static void check_file(int fd, size_t small_chunk)
 {
 	off_t size = lseek(fd, 0, SEEK_END);
 	struct perf_map_lines at_once, in_chunks;
-	struct perf_map_index index = {};
+	struct perf_map_ranges index = {};
 	struct perf_map_line line, again;
 
 	perf_map_lines__init(&at_once, fd, 0, size, size + 1);
@@ -61,12 +61,12 @@ static void check_file(int fd, size_t small_chunk)
 		check_same(&line, &again);
 		if (line.name) {
 			check_name(&line);
-			assert(!perf_map_index__add(&index, line.start, line.size));
+			assert(!perf_map_ranges__add(&index, line.start, line.size));
 		}
 	}
 	assert(!perf_map_lines__next(&in_chunks, &again) && !at_once.err && !in_chunks.err);
 	check_index(&index);
-	perf_map_index__exit(&index);
+	perf_map_ranges__exit(&index);
 	perf_map_lines__exit(&in_chunks);
 	perf_map_lines__exit(&at_once);
 }

@@ -38,6 +38,8 @@ class Case:
     moves_text: bool = False
     huge_pages: int = 0
     needs_root: bool = False
+    # What the series needs for it, beside what that topic needs.
+    topic: str = "core"
 
 
 def run(*argv: str | Path, cwd: Path | None = None) -> str:
@@ -80,13 +82,15 @@ def named_own_generation(samples: list[Sample]) -> float:
                     if sample.comm.startswith("gen") and "/perf-" in sample.dso])
 
 
-def libhugetlbfs(work: Path) -> Pair:
-    (work / "ld").symlink_to("/usr/bin/ld.hugetlbfs")
-    run("gcc", "-O1", "-fno-inline-functions", "-fno-inline-small-functions", "-B", work,
-        "-Wl,--hugetlbfs-align,--no-as-needed,-z,separate-code",
-        "-o", work / "hot", PROGRAMS / "hot.c")
-    argv = [str(work / "hot")]
-    return Program(argv, {"HUGETLB_ELFMAP": "R", "HUGETLB_PATH": str(work / "huge")}), Program(argv)
+def libhugetlbfs(*link: str) -> Callable[[Path], Pair]:
+    def prepare(work: Path) -> Pair:
+        (work / "ld").symlink_to("/usr/bin/ld.hugetlbfs")
+        run("gcc", "-O1", "-fno-inline-functions", "-fno-inline-small-functions", "-B", work,
+            "-Wl,--hugetlbfs-align,--no-as-needed", *link, "-o", work / "hot", PROGRAMS / "hot.c")
+        argv = [str(work / "hot")]
+        env = {"HUGETLB_ELFMAP": "R", "HUGETLB_PATH": str(work / "huge")}
+        return Program(argv, env), Program(argv)
+    return prepare
 
 
 def node(work: str, *options: str) -> Program:
@@ -184,19 +188,29 @@ PHP = ("php8.2-cli", "php8.2-opcache", "binutils")
 NODE = ("nodejs",)
 JAVA = ("openjdk-17-jdk-headless",)
 
+HUGETLBFS = ("gcc", "libhugetlbfs-bin", "libhugetlbfs-dev")
+
 CASES = [
-    Case("libhugetlbfs", "libhugetlbfs", libhugetlbfs, named("^hot$"),
-         ("gcc", "libhugetlbfs-bin", "libhugetlbfs-dev"), moves_text=True, huge_pages=8),
-    Case("node-moved", "Node, moved text", node_moved, named_json_parser, NODE, moves_text=True),
-    Case("php-moved", "PHP, moved text", php_moved, named("^execute_ex$"), PHP, moves_text=True),
+    *(Case(f"libhugetlbfs{name}", f"libhugetlbfs{title}", libhugetlbfs(*link), named("^hot$"),
+           HUGETLBFS, moves_text=True, huge_pages=8, topic="moved-text")
+      for name, title, link in (
+          ("", "", ["-Wl,-z,separate-code"]),
+          ("-header", ", ELF header in the text", ["-Wl,-z,noseparate-code"]),
+          ("-header-no-pie", ", the same, not PIE", ["-Wl,-z,noseparate-code", "-no-pie"]))),
+    Case("node-moved", "Node, moved text", node_moved, named_json_parser, NODE, moves_text=True,
+         topic="moved-text"),
+    Case("php-moved", "PHP, moved text", php_moved, named("^execute_ex$"), PHP, moves_text=True,
+         topic="moved-text"),
     Case("dotnet", ".NET", dotnet, named("Program::hot")),
     Case("php-workers-hugetlb", "PHP JIT, forked workers, hugetlb", php_workers("8M"),
-         named(r"\$hot\b"), PHP, huge_pages=16),
-    Case("php-workers", "PHP JIT, forked workers", php_workers("7M"), named(r"\$hot\b"), PHP),
-    Case("node-reuse", "Node, addresses reused", node_reuse, named_own_generation, NODE),
+         named(r"\$hot\b"), PHP, huge_pages=16, topic="jit-names"),
+    Case("php-workers", "PHP JIT, forked workers", php_workers("7M"), named(r"\$hot\b"), PHP,
+         topic="jit-names"),
+    Case("node-reuse", "Node, addresses reused", node_reuse, named_own_generation, NODE,
+         topic="jit-names"),
     Case("node-container", "Node in a container that has exited", node_container,
-         named(r":\W?hot\b"), NODE, needs_root=True),
-    Case("cpython", "CPython, DWARF call graph", cpython, named("^py::hot:")),
+         named(r":\W?hot\b"), NODE, needs_root=True, topic="jit-names"),
+    Case("cpython", "CPython, DWARF call graph", cpython, named("^py::hot:"), topic="unwind"),
     Case("node", "Node", node_jit, named(r":\W?hot\b"), NODE),
     Case("java", "Java", java(), named(r"Hot\.hot\b"), JAVA),
     Case("java-large-pages", "Java, large pages", java("-XX:+UseLargePages"),

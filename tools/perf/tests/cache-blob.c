@@ -5,7 +5,7 @@
 
 #include "temp-cache.h"
 #include "tests.h"
-#include "util/cache-blob.h"
+#include "util/jit/cache-blob.h"
 #include "util/debug.h"
 
 #define ORIGIN "/tmp/origin"

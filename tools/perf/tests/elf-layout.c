@@ -9,8 +9,8 @@
 #include "made-up-elf.h"
 #include "tests.h"
 #include "util/debug.h"
-#include "util/elf-layout.h"
-#include "util/untrusted-file.h"
+#include "util/moved-text/layout.h"
+#include "util/proc/open.h"
 
 static int read_layout(struct elf_layout *layout, const char *path)
 {
@@ -31,7 +31,8 @@ static int check_files(const struct made_up_elf *elf)
 		Elf32_Phdr phdr;
 	} foreign = {
 		.ehdr = {
-			.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS32, ELFDATA2MSB },
+			.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS32, ELFDATA2MSB,
+				     EV_CURRENT },
 			.e_type = htobe16(ET_EXEC), .e_phoff = htobe32(sizeof(Elf32_Ehdr)),
 			.e_phentsize = htobe16(sizeof(Elf32_Phdr)), .e_phnum = htobe16(1),
 		},
@@ -87,6 +88,9 @@ static int test__elf_layout(struct test_suite *test __maybe_unused, int subtest 
 {
 	struct made_up_elf elf;
 	int ret = TEST_FAIL;
+
+	if (!has_libelf())
+		return TEST_SKIP;
 
 	if (made_up_elf__init(&elf, &layout__gnu, /*is_program=*/true))
 		ret = check_files(&elf);

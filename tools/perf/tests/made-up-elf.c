@@ -10,6 +10,7 @@
 #include <internal/lib.h>
 #include <linux/kernel.h>
 
+#include "util/debug.h"
 #include "util/util.h"
 
 #define LOAD_PAGE 1024
@@ -80,12 +81,14 @@ static void headers__init(struct made_up_headers *headers, const struct made_up_
 	}
 	headers->phdrs[nr].p_type = PT_DYNAMIC;
 	headers->phdrs[nr].p_offset = offsetof(struct made_up_headers, dynamic);
+	headers->phdrs[nr].p_filesz = sizeof(headers->dynamic);
 	headers->dynamic[0].d_tag = DT_FLAGS_1;
 	headers->dynamic[0].d_un.d_val = is_program ? /*DF_1_PIE=*/0x08000000 : 0;
 
 	memcpy(headers->ehdr.e_ident, ELFMAG, SELFMAG);
 	headers->ehdr.e_ident[EI_CLASS] = ELFCLASS64;
 	headers->ehdr.e_ident[EI_DATA] = htole16(1) == 1 ? ELFDATA2LSB : ELFDATA2MSB;
+	headers->ehdr.e_ident[EI_VERSION] = EV_CURRENT;
 	headers->ehdr.e_type = layout->type;
 	headers->ehdr.e_entry = origin + 3 * page_size;
 	headers->ehdr.e_phoff = offsetof(struct made_up_headers, phdrs);
@@ -99,6 +102,16 @@ bool made_up_elf__write(const struct made_up_elf *elf)
 
 	return made_up__write_code(elf->path, 0, 0, size, /*patch_every=*/0) &&
 	       made_up__write_at(elf->path, &elf->headers, sizeof(elf->headers), 0);
+}
+
+bool has_libelf(void)
+{
+#ifdef HAVE_LIBELF_SUPPORT
+	return true;
+#else
+	pr_debug("Skip: perf is built without libelf\n");
+	return false;
+#endif
 }
 
 bool made_up_elf__init(struct made_up_elf *elf, const struct made_up_layout *layout,

@@ -42,6 +42,9 @@ struct made_up_elf {
 	char dir[32], path[PATH_MAX];
 };
 
+/* If not, it says so, for a test to skip. */
+bool has_libelf(void);
+
 /* Call made_up_elf__exit() even if this fails. That removes the folder. */
 bool made_up_elf__init(struct made_up_elf *elf, const struct made_up_layout *layout,
 		       bool is_program);

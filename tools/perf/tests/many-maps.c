@@ -90,11 +90,12 @@ static int check_index(struct space *space, struct maps_index *index, struct map
 		       unsigned int *nr)
 {
 	const unsigned int range = 512;
+	unsigned int room = NR_ADDRS;
 
 	for (int i = 1; i <= 2000; i++) {
 		struct map *map = space__add_random(space, range);
 		struct walk walk = { .space = space };
-		int err = map ? maps_index__insert(index, array, nr, map) : -1;
+		int err = map ? maps_index__insert(index, &array, nr, &room, map) : -1;
 
 		map__put(map);
 		TEST_ASSERT_VAL("insert", !err);

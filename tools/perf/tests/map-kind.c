@@ -7,6 +7,8 @@
 #include "tests.h"
 
 #define F MAP_KIND__FILE
+#define M MAP_KIND__MEMORY_FILE
+#define W MAP_KIND__WRITABLE_FILE
 #define D MAP_KIND__DATA
 #define J MAP_KIND__JIT
 
@@ -33,11 +35,12 @@ static const struct {
 	{ "/tmp/perf-42.map",			MAP_PRIVATE,	J, F },
 
 	/* The content decides. */
-	{ "/mnt/huge/libfoo.so",		MAP_HUGETLB,	F, D },
-	{ "/memfd:jit (deleted)",		MAP_HUGETLB,	F, D },
-	{ "/memfd:doublemapper (deleted)",	MAP_SHARED,	F, F },
+	{ "/mnt/huge/libfoo.so",		MAP_HUGETLB,	M, D },
+	{ "/memfd:jit (deleted)",		MAP_HUGETLB,	M, D },
+	{ "/usr/lib/libc.so.6 (deleted)",	MAP_PRIVATE,	M, F },
+	{ "/memfd:doublemapper (deleted)",	MAP_SHARED,	W, F },
+	{ "/tmp/#1234 (deleted)",		MAP_SHARED,	W, F },
 	{ "/dev/shm/libfoo.so",			MAP_PRIVATE,	F, F },
-	{ "/tmp/#1234 (deleted)",		MAP_SHARED,	F, F },
 	{ "/usr/lib/libc.so.6",			MAP_PRIVATE,	F, F },
 
 	/* Lookalikes. */
@@ -48,7 +51,7 @@ static const struct {
 	{ "/anon_hugepages/libfoo.so",		MAP_PRIVATE,	F, F },
 	{ "/SYSV/libfoo.so",			MAP_PRIVATE,	F, F },
 	{ "/SYSV00000000/libfoo.so",		MAP_PRIVATE,	F, F },
-	{ "/dev/shm/no-dso",			MAP_SHARED,	F, F },
+	{ "/dev/shm/no-dso",			MAP_SHARED,	W, F },
 	{ "/dev/shm/no-dso.d/libfoo.so",	MAP_PRIVATE,	F, F },
 	{ "/opt/dev/shm/no-dso.so",		MAP_PRIVATE,	F, F },
 	{ "/tmp/perf-7.3/libfoo.so",		MAP_PRIVATE,	F, F },

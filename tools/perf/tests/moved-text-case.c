@@ -11,7 +11,7 @@
 
 #include "tests.h"
 #include "util/debug.h"
-#include "util/moved-text.h"
+#include "util/moved-text/marks.h"
 
 bool case_run__parse(const struct case_run *run, const char **text, struct case_mapping *m)
 {
@@ -76,6 +76,9 @@ int moved_text_cases__run(const struct moved_text_case *cases, size_t nr,
 			  bool (*run_one)(struct case_run *run))
 {
 	int ret = TEST_OK;
+
+	if (!has_libelf())
+		return TEST_SKIP;
 
 	moved_text__enabled = true;
 	for (const struct moved_text_case *c = cases; c < cases + nr; c++) {

@@ -11,7 +11,7 @@
 #include "moved-text-case.h"
 #include "tests.h"
 #include "util/event.h"
-#include "util/moved-text-scan.h"
+#include "util/moved-text/scan.h"
 
 #define NOBODY		65534
 #define GNU_HEAD	"0-2 r--p @0,"
@@ -21,11 +21,13 @@
 static const struct moved_text_case cases[] = {
 	{ "not moved", &layout__gnu, PROGRAM, GNU_HEAD "2-10 r-xp @2," GNU_TAIL "20-24 rwxp,", "" },
 	{ "middle", &layout__gnu, PROGRAM, GNU_HEAD "2-4 r-xp @2,4-8 r-xp,8-10 r-xp @8," GNU_TAIL,
-	  "4-8@4 " },
-	{ "pieces", &layout__gnu, 0, GNU_HEAD "2-4 r-xp,4-6 r-xp @4,6-10 r-xp," GNU_TAIL,
+	  "2-10@2 " },
+	{ "around a hole", &layout__gnu, PROGRAM, GNU_HEAD "2-4 r-xp,6-8 r-xp @6,8-10 r-xp," GNU_TAIL,
 	  "2-4@2 6-10@6 " },
+	{ "pieces", &layout__gnu, 0, GNU_HEAD "2-4 r-xp,4-6 r-xp @4,6-10 r-xp," GNU_TAIL,
+	  "2-10@2 " },
 	{ "past the end", &layout__gnu, PROGRAM,
-	  GNU_HEAD "2-4 r-xp @2,4-12 r-xp [anon:x],12-14 rw-p @11,", "4-10@4 " },
+	  GNU_HEAD "2-4 r-xp @2,4-12 r-xp [anon:x],12-14 rw-p @11,", "2-10@2 " },
 	{ "rounded outward", &layout__gnu_no_pie, PROGRAM,
 	  "-4-12 r-xp /mnt/x (deleted),12-14 rw-p @11,", "2-10@2 " },
 	{ "every segment", &layout__gnu, PROGRAM, "0-14 rwxp,", "2-10@2 " },
@@ -118,13 +120,6 @@ static bool make_process(const struct case_run *run)
 	       !((run->c->flags & MEMORY_DENIED) && chmod(proc_path(run, "mem"), 0));
 }
 
-static int add_piece(const struct perf_record_mmap2 *piece, void *run)
-{
-	case_run__add_result(run, piece->start, piece->start + piece->len, piece->pgoff,
-			     piece->flags, piece->filename);
-	return 0;
-}
-
 static bool run_scan(struct case_run *run)
 {
 	struct moved_text_scan scan = {};
@@ -136,7 +131,13 @@ static bool run_scan(struct case_run *run)
 	/* Nothing is denied to root. For other users this does nothing. */
 	fsuid = setfsuid(NOBODY);
 	moved_text_scan__read(&scan, run->elf.dir, CASE_PID);
-	moved_text_scan__find(&scan, run->elf.dir, CASE_PID, add_piece, run);
+	moved_text_scan__find(&scan, run->elf.dir, CASE_PID);
+	for (size_t i = 0; i < scan.nr_found; i++) {
+		const struct perf_record_mmap2 *record = scan.found[i];
+
+		case_run__add_result(run, record->start, record->start + record->len, record->pgoff,
+				     record->flags, record->filename);
+	}
 	moved_text_scan__exit(&scan);
 	setfsuid(fsuid);
 	return true;

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util/perf-map-site.h"
+#include "util/perf-map/site.h"
 
 static inline const char *own_map_path(void)
 {

@@ -5,8 +5,7 @@
 #include "temp-cache.h"
 #include "tests.h"
 #include "util/debug.h"
-#include "util/perf-map-copy.h"
-#include "util/spool.h"
+#include "util/record-watch/perf-map-copy.h"
 
 /* Each step is followed by a look, at the time that is its number. */
 static const struct {
@@ -23,15 +22,22 @@ static const struct {
 	[5] = { O_TRUNC, "1 1 new\n", "1 1 a\n2 1 b\n3 1 half\n1 1 new\n", 4 },
 };
 
-static int check_steps(struct perf_map_copy *copy, struct spool *spool)
+static void look(struct perf_map_copy *copy, struct perf_map_file *file, u64 now)
+{
+	const struct perf_map_look times = { .absent_at = now - 1, .seen_at = now };
+
+	perf_map_copy__note(copy, file, perf_map_file__poll(file), &times);
+}
+
+static int check_steps(struct perf_map_copy *copy, struct perf_map_file *file)
 {
 	const struct saved_process *saved = &copy->saved;
 
 	for (size_t i = 1; i < ARRAY_SIZE(steps); i++) {
 		TEST_ASSERT_VAL("write", write_map(steps[i].flags, steps[i].text));
-		perf_map_copy__take(copy, perf_map_file__poll(&copy->file), spool, /*now=*/i,
-				    /*is_last=*/false);
-		TEST_ASSERT_VAL("text", !perf_map_copy__save(copy, spool) &&
+		look(copy, file, /*now=*/i);
+		worker__flush(&copy->store->worker);
+		TEST_ASSERT_VAL("text", !perf_map_copy__save(copy) &&
 				blob_holds(saved->map_id, steps[i].copy));
 		TEST_ASSERT_VAL("time", saved->batches[saved->nr_batches - 1].absent_at ==
 				steps[i].absent_at);
@@ -39,16 +45,43 @@ static int check_steps(struct perf_map_copy *copy, struct spool *spool)
 	return TEST_OK;
 }
 
+/* While the worker is busy, looks do not wait for it, and each line keeps its own time. */
+static int check_busy_worker(struct perf_map_copy *copy, struct perf_map_file *file)
+{
+	const struct saved_process *saved = &copy->saved;
+	size_t first = saved->nr_batches;
+	bool ok = true;
+
+	mutex_lock(&copy->store->worker.running);
+	for (u64 now = 10; ok && now < 13; now++) {
+		ok = write_map(O_APPEND, "4 1 later\n");
+		look(copy, file, now);
+	}
+	ok &= saved->nr_batches == first;
+	mutex_unlock(&copy->store->worker.running);
+
+	worker__flush(&copy->store->worker);
+	TEST_ASSERT_VAL("a batch for each look", ok && saved->nr_batches == first + 3);
+	for (size_t i = 0; i < 3; i++)
+		TEST_ASSERT_VAL("time", saved->batches[first + i].seen_at == 10 + i);
+	return TEST_OK;
+}
+
 static int check_copy(struct machine *machine __maybe_unused)
 {
-	struct spool spool = SPOOL_INIT;
-	struct perf_map_copy copy;
+	struct perf_map_store store = { .spool = SPOOL_INIT };
+	struct perf_map_copy *copy = perf_map_copy__new(&store, getpid(), /*skip=*/0);
+	struct perf_map_file file;
 	int ret;
 
-	perf_map_copy__init(&copy, getpid());
-	ret = check_steps(&copy, &spool);
-	perf_map_copy__exit(&copy);
-	spool__exit(&spool);
+	TEST_ASSERT_VAL("memory", copy);
+	worker__init(&store.worker);
+	perf_map_file__init(&file, getpid());
+	ret = check_steps(copy, &file) ?: check_busy_worker(copy, &file);
+	perf_map_file__exit(&file);
+	perf_map_copy__delete(copy);
+	worker__exit(&store.worker);
+	spool__exit(&store.spool);
 	unlink(own_map_path());
 	return ret;
 }

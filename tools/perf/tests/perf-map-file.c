@@ -5,7 +5,7 @@
 #include "own-perf-map.h"
 #include "tests.h"
 #include "util/debug.h"
-#include "util/perf-map-file.h"
+#include "util/perf-map/file.h"
 
 static bool is_seen_as(struct perf_map_file *file, enum perf_map_change change)
 {

@@ -7,7 +7,7 @@
 #include <linux/kernel.h>
 
 #include "debug.h"
-#include "perf-map-lines.h"
+#include "perf-map/lines.h"
 #include "strbuf.h"
 #include "tests.h"
 

@@ -5,9 +5,9 @@
 
 #include "temp-cache.h"
 #include "tests.h"
-#include "util/cache-blob.h"
+#include "util/jit/cache-blob.h"
 #include "util/debug.h"
-#include "util/perf-map-saved.h"
+#include "util/jit/saved.h"
 
 #define HEADER	"perf-map-index 1\n"
 #define ID	"0123456789abcdef0123456789abcdef01234567"
@@ -25,8 +25,8 @@ static bool read_index(struct saved_maps *maps, struct machine *machine, const c
 	cache_blob__init(&blob);
 	cache_blob__write(&blob, text, strlen(text));
 	cache_blob__unlist_all(machine);
-	if (cache_blob__commit(&blob, PERF_MAP_INDEX_ORIGIN, id) ||
-	    cache_blob__list(machine, PERF_MAP_INDEX_ORIGIN, id))
+	if (cache_blob__commit(&blob, SAVED_MAPS_ORIGIN, id) ||
+	    cache_blob__list(machine, SAVED_MAPS_ORIGIN, id))
 		return false;
 
 	saved_maps__read(maps, machine);
@@ -34,7 +34,7 @@ static bool read_index(struct saved_maps *maps, struct machine *machine, const c
 }
 
 /* Is the process that had @pid at @time written as @expected? */
-static bool finds(const struct saved_maps *maps, pid_t pid, u64 time, const char *expected)
+static bool finds(struct saved_maps *maps, pid_t pid, u64 time, const char *expected)
 {
 	bool is_others, same;
 	const struct saved_process *process = saved_maps__find(maps, pid, time, &is_others);
@@ -73,7 +73,7 @@ static int check_index(struct machine *machine)
 
 	TEST_ASSERT_VAL("save", read_index(&maps, machine, HEADER FIRST "new key\n" SECOND CHILD));
 	ok = finds(&maps, 7, 499, FIRST) && finds(&maps, 7, 500, "others") &&
-	     finds(&maps, 7, 600, SECOND) && finds(&maps, 5, PERF_MAP_LATEST, CHILD) &&
+	     finds(&maps, 7, 600, SECOND) && finds(&maps, 5, TIME_LATEST, CHILD) &&
 	     finds(&maps, 6, 0, "nobody");
 	saved_maps__exit(&maps);
 

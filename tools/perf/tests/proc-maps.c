@@ -9,7 +9,7 @@
 
 #include "tests.h"
 #include "util/debug.h"
-#include "util/proc-maps.h"
+#include "util/proc/mappings.h"
 
 static int check_mapping(u64 start, const char *path, u64 ino)
 {

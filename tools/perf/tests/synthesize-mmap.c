@@ -17,7 +17,7 @@
 #include "machine.h"
 #include "map.h"
 #include "maps.h"
-#include "proc-hugetlb.h"
+#include "proc/hugetlb.h"
 #include "synthetic-events.h"
 #include "tests.h"
 #include "thread.h"

@@ -7,7 +7,7 @@
 #include <linux/string.h>
 
 #include "tests.h"
-#include "util/cache-blob.h"
+#include "util/jit/cache-blob.h"
 #include "util/config.h"
 #include "util/debug.h"
 #include "util/machine.h"

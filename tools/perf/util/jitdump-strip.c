@@ -15,29 +15,44 @@
 #include <linux/string.h>
 #include <linux/zalloc.h>
 
-#include "address-ranges.h"
 #include "debug.h"
 #include "dso.h"
 #include "event.h"
-#include "jit-fallback.h"
 #include "machine.h"
-#include "map-kind.h"
 #include "map.h"
 #include "maps.h"
-#include "namespaces.h"
 #include "thread.h"
+#include "util.h"
 
-static int add_if_jitted(struct map *map, void *code)
+struct range {
+	u64 start, end;
+};
+
+/* The functions of one process, in order of address. */
+struct jitted_code {
+	struct range *functions;
+	size_t nr, allocated;
+};
+
+static int add_if_jitted(struct map *map, void *data)
 {
+	struct jitted_code *code = data;
+
 	if (!strstarts(dso__short_name(map__dso(map)), "jitted-"))
 		return 0;
-	return address_ranges__add(code, map__start(map), map__end(map));
+	if (realloc_array_as_needed(code->functions, code->allocated, code->nr, NULL))
+		return -1;
+
+	code->functions[code->nr++] = (struct range){ map__start(map), map__end(map) };
+	return 0;
 }
 
-static void free_code(void *code)
+static void jitted_code__delete(void *data)
 {
+	struct jitted_code *code = data;
+
 	if (code)
-		address_ranges__exit(code);
+		free(code->functions);
 	free(code);
 }
 
@@ -45,15 +60,15 @@ static void free_code(void *code)
 void jitdump_strip__add_process(struct machine *machine, pid_t pid)
 {
 	struct thread *thread = machine__findnew_thread(machine, pid, pid);
-	struct address_ranges *code = thread ? zalloc(sizeof(*code)) : NULL;
+	struct jitted_code *code = thread ? zalloc(sizeof(*code)) : NULL;
 	static bool has_destructor;
 
 	if (!has_destructor)
-		thread__set_priv_destructor(free_code);
+		thread__set_priv_destructor(jitted_code__delete);
 	has_destructor = true;
 
 	if (code) {
-		free_code(thread__priv(thread));
+		jitted_code__delete(thread__priv(thread));
 		thread__set_priv(thread, code);
 	}
 	if (!code || maps__for_each_map(thread__maps(thread), add_if_jitted, code))
@@ -61,49 +76,41 @@ void jitdump_strip__add_process(struct machine *machine, pid_t pid)
 	thread__put(thread);
 }
 
-static bool has_build_id_in_table(struct machine *machine, const char *name)
+/* Ranges that overlap are equal. */
+static int range__cmp(const void *a, const void *b)
 {
-	struct dso *dso = dsos__find(&machine->dsos, name, /*cmp_short=*/false);
-	bool ret = dso && dso__header_build_id(dso);
+	const struct range *left = a, *right = b;
 
-	dso__put(dso);
-	return ret;
+	return (left->start >= right->end) - (left->end <= right->start);
 }
 
-static bool is_object_file(struct machine *machine, struct thread *thread,
-			   const union perf_event *event)
+static bool is_jit_memory(struct machine *machine, struct thread *thread,
+			  const union perf_event *event)
 {
 	bool is_mmap2 = event->header.type == PERF_RECORD_MMAP2;
 	const char *name = is_mmap2 ? event->mmap2.filename : event->mmap.filename;
-	u32 prot = is_mmap2 ? event->mmap2.prot : PROT_EXEC;
-	u32 flags = is_mmap2 ? event->mmap2.flags : 0;
-	enum dso_content content;
-	struct nscookie nsc;
+	/* A JIT takes PROT_EXEC away while it writes, and --data records that too. */
+	enum map_kind kind = map_kind__classify(name, (is_mmap2 ? event->mmap2.prot : 0) | PROT_EXEC,
+						is_mmap2 ? event->mmap2.flags : 0);
+	struct dso *dso = dsos__find(&machine->dsos, name, /*cmp_short=*/false);
+	bool has_build_id = (dso && dso__header_build_id(dso)) ||
+			    (is_mmap2 && (event->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID));
 
-	if (map_kind__classify(name, prot, flags) != MAP_KIND__FILE)
-		return false;
-
-	if (name[0] != '/' || has_build_id_in_table(machine, name) ||
-	    (is_mmap2 && (event->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID)))
-		return true;
-
-	nsinfo__mountns_enter(thread__nsinfo(thread), &nsc);
-	content = filename__content(name);
-	nsinfo__mountns_exit(&nsc);
-	if (content == DSO_CONTENT__UNKNOWN)
-		return !map_kind__is_jit_like(name, prot | PROT_EXEC, flags);
-	return content == DSO_CONTENT__OBJECT;
+	dso__put(dso);
+	return !(has_build_id && map_kind__is_file(kind)) &&
+	       map_kind__is_jit(kind, name, thread__nsinfo(thread));
 }
 
 bool jitdump_strip__hides_code(struct machine *machine, const union perf_event *event)
 {
 	/* The two kinds of event start alike. */
 	const struct perf_record_mmap *mapping = &event->mmap;
+	const struct range range = { mapping->start, mapping->start + mapping->len };
 	struct thread *thread = machine__find_thread(machine, mapping->pid, mapping->pid);
-	const struct address_ranges *code = thread ? thread__priv(thread) : NULL;
-	u64 end = mapping->start + mapping->len;
-	bool ret = code && address_ranges__overlap(code, mapping->start, end) &&
-		   !is_object_file(machine, thread, event);
+	const struct jitted_code *code = thread ? thread__priv(thread) : NULL;
+	bool ret = code && code->nr &&
+		   bsearch(&range, code->functions, code->nr, sizeof(range), range__cmp) &&
+		   is_jit_memory(machine, thread, event);
 
 	thread__put(thread);
 	return ret;

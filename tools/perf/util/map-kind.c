@@ -1,14 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The one place that knows what the kernel calls memory with no object file. */
+/* The one place that says what kind of memory a mapping is, and whether a JIT owns it. */
 #include "map-kind.h"
 
+#include <elf.h>
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 #include <linux/string.h>
 #include <uapi/linux/mman.h> /* To get things like MAP_HUGETLB even on older libc headers */
 
 #include "dso.h"
+#include "map.h"
+#include "proc/open.h"
 
 #define DELETED " (deleted)"
+
+enum content {
+	CONTENT_UNCHECKED,
+	CONTENT_OBJECT,
+	CONTENT_OTHER,
+	/* The file is gone, or we may not read it. */
+	CONTENT_UNKNOWN,
+};
 
 static const char *after_prefix(const char *name, const char *prefix)
 {
@@ -61,6 +74,10 @@ enum map_kind map_kind__classify(const char *name, u32 prot, u32 flags)
 	if (has_no_object_file(name) || is_perf_pid_map_name(name))
 		return MAP_KIND__JIT;
 
+	if ((prot & PROT_WRITE) || (flags & MAP_SHARED))
+		return MAP_KIND__WRITABLE_FILE;
+	if ((flags & MAP_HUGETLB) || map_name__is_deleted(name))
+		return MAP_KIND__MEMORY_FILE;
 	return MAP_KIND__FILE;
 }
 
@@ -71,8 +88,62 @@ bool map_name__is_deleted(const char *name)
 	return len > strlen(DELETED) && !strcmp(name + len - strlen(DELETED), DELETED);
 }
 
-bool map_kind__is_jit_like(const char *name, u32 prot, u32 flags)
+static enum content read_content(const char *name, const struct nsinfo *nsi)
 {
-	return (prot & PROT_EXEC) && ((prot & PROT_WRITE) || (flags & (MAP_SHARED | MAP_HUGETLB)) ||
-				      map_name__is_deleted(name));
+	char magic[SELFMAG] = {};
+	ssize_t got;
+	int fd;
+
+	/* [vdso] and its like. */
+	if (name[0] != '/')
+		return CONTENT_OBJECT;
+
+	fd = recorded_file__open(name, nsi);
+	if (fd < 0)
+		return fd == -ENOEXEC ? CONTENT_OTHER : CONTENT_UNKNOWN;
+
+	got = read(fd, magic, sizeof(magic));
+	close(fd);
+	if (got < 0)
+		return CONTENT_UNKNOWN;
+
+	/* ELF, or PE as Wine and .NET map it. */
+	return !memcmp(magic, ELFMAG, SELFMAG) || !memcmp(magic, "MZ", 2) ? CONTENT_OBJECT :
+									    CONTENT_OTHER;
+}
+
+static bool file_is_jit(enum map_kind kind, enum content content)
+{
+	/* A library can be missing too, and a stale line of a perf map must not name its code. */
+	if (content == CONTENT_UNKNOWN)
+		return map_kind__may_be_jit(kind);
+	return content == CONTENT_OTHER;
+}
+
+bool map_kind__is_jit(enum map_kind kind, const char *name, const struct nsinfo *nsi)
+{
+	if (!map_kind__is_file(kind))
+		return kind == MAP_KIND__JIT;
+	return file_is_jit(kind, read_content(name, nsi));
+}
+
+bool map__is_jit(struct map *map)
+{
+	enum map_kind kind = map__kind(map);
+	struct dso *dso = map__dso(map);
+
+	if (!map_kind__is_file(kind))
+		return kind == MAP_KIND__JIT;
+	if (!(map__prot(map) & PROT_EXEC) || dso__has_build_id(dso))
+		return false;
+
+	if (dso__content(dso) == CONTENT_UNCHECKED) {
+		/* An object that is gone can still have symbols, from a debug file. */
+		map__load(map);
+		mutex_lock(dso__lock(dso));
+		dso__set_content(dso, dso__has_symbols(dso) ? CONTENT_OBJECT :
+				      read_content(dso__long_name(dso), dso__nsinfo(dso)));
+		mutex_unlock(dso__lock(dso));
+	}
+	return file_is_jit(kind, dso__content(dso));
 }

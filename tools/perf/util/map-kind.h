@@ -5,26 +5,43 @@
 #include <stdbool.h>
 #include <linux/types.h>
 
+struct map;
+struct nsinfo;
+
 /** enum map_kind - What a user space mapping holds, as far as its event tells. */
 enum map_kind {
-	/**
-	 * @MAP_KIND__FILE: A file, or an image such as [vdso]. Only its content
-	 * tells whether it is an object file.
-	 */
+	/** @MAP_KIND__FILE: A file as a loader maps it, or an image such as [vdso]. */
 	MAP_KIND__FILE,
-	/** @MAP_KIND__DATA: No object file is behind it, and it has no symbols. */
-	MAP_KIND__DATA,
-	/** @MAP_KIND__JIT: Code with no object file, named by the perf map. */
+	/** @MAP_KIND__MEMORY_FILE: Code in a memfd, in an unlinked file or on hugetlbfs. */
+	MAP_KIND__MEMORY_FILE,
+	/** @MAP_KIND__WRITABLE_FILE: Code in any file that is mapped shared or writable. */
+	MAP_KIND__WRITABLE_FILE,
+	/** @MAP_KIND__JIT: Code with no file, named by the perf map. */
 	MAP_KIND__JIT,
+	/** @MAP_KIND__DATA: Data with no object file, and so no symbols. */
+	MAP_KIND__DATA,
 };
 
 /* @name is as in an mmap event or in /proc/PID/maps. */
 enum map_kind map_kind__classify(const char *name, u32 prot, u32 flags);
 
+static inline bool map_kind__is_file(enum map_kind kind)
+{
+	return kind != MAP_KIND__JIT && kind != MAP_KIND__DATA;
+}
+
+/* Is it code that is mapped as JITs do it? For those who cannot wait to read the file. */
+static inline bool map_kind__may_be_jit(enum map_kind kind)
+{
+	return kind != MAP_KIND__FILE && kind != MAP_KIND__DATA;
+}
+
+/* Is code of @kind a JIT's? For a file, its first bytes decide, as @nsi's process sees it. */
+bool map_kind__is_jit(enum map_kind kind, const char *name, const struct nsinfo *nsi);
+/* The same for a map, whose dso remembers what the file holds. */
+bool map__is_jit(struct map *map);
+
 /* Was the file unlinked, or did it never have a path, when @name was taken? */
 bool map_name__is_deleted(const char *name);
-
-/* Is a file's code mapped in a way that a dynamic loader would not, but a JIT may? */
-bool map_kind__is_jit_like(const char *name, u32 prot, u32 flags);
 
 #endif /* __PERF_MAP_KIND_H */

@@ -11,7 +11,12 @@
 #include <linux/rbtree.h>
 #include <linux/zalloc.h>
 
+#include "debug.h"
+#include "dso.h"
 #include "map.h"
+
+/* Building and dropping the index costs about as much as moving each entry this often. */
+#define MOVES_PER_INDEX 1024
 
 struct maps_index {
 	struct rb_root root;
@@ -130,16 +135,30 @@ static int cut(struct maps_index *index, struct map **array, unsigned int *nr, s
 	return 0;
 }
 
-int maps_index__insert(struct maps_index *index, struct map **array, unsigned int *nr,
-		       struct map *new)
+int maps_index__insert(struct maps_index *index, struct map ***arrayp, unsigned int *nr,
+		       unsigned int *nr_allocated, struct map *new)
 {
 	u64 start = map__start(new), end = map__end(new);
 	struct node *node = first_ending_after(index, start);
-	struct map *ref;
+	struct map **array = *arrayp, *ref;
+
+	/* A new map in the middle of an old one makes two more. */
+	if (*nr + 2 > *nr_allocated) {
+		array = reallocarray(array, 2 * *nr_allocated, sizeof(*array));
+		if (!array)
+			return -ENOMEM;
+		*arrayp = array;
+		*nr_allocated *= 2;
+	}
 
 	while (node && node->start < end) {
 		struct node *next = to_node(rb_next(&node->rb));
 
+		if (verbose >= 2) {
+			pr_debug("overlapping maps:\n");
+			map__fprintf(new, debug_file());
+			map__fprintf(node->map, debug_file());
+		}
 		if (cut(index, array, nr, node, start, end))
 			return -ENOMEM;
 		node = next;
@@ -186,6 +205,30 @@ struct maps_index *maps_index__new(struct map **array, unsigned int nr)
 		prev_end = map__end(map);
 	}
 	return index;
+}
+
+struct maps_index *maps_index__new_if_due(struct map **array, unsigned int nr, unsigned int pos,
+					  struct map *new, u64 *nr_moved)
+{
+	if (nr < MOVES_PER_INDEX)
+		return NULL;
+
+	/* The later entries move for each map that is covered, or else once. */
+	do {
+		*nr_moved += nr - pos;
+	} while (++pos < nr && map__start(array[pos]) < map__end(new));
+
+	if (*nr_moved < (u64)nr * MOVES_PER_INDEX)
+		return NULL;
+
+	*nr_moved = 0;
+	return maps_index__new(array, nr);
+}
+
+bool maps_index__takes(struct map *new)
+{
+	/* Kernel maps are changed in place, which the index would not notice. */
+	return map__start(new) < map__end(new) && !dso__kernel(map__dso(new));
 }
 
 static void free_subtree(struct rb_node *rb)

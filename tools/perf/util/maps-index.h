@@ -2,6 +2,7 @@
 #ifndef __PERF_MAPS_INDEX_H
 #define __PERF_MAPS_INDEX_H
 
+#include <stdbool.h>
 #include <linux/types.h>
 
 struct map;
@@ -14,17 +15,22 @@ struct maps_index;
 
 /* Returns NULL unless the maps are in order, and none is empty or overlaps another. */
 struct maps_index *maps_index__new(struct map **array, unsigned int nr);
+/*
+ * Add what it would cost to insert @new at @pos of the sorted @array to @nr_moved,
+ * and return an index once that would have paid for one. Otherwise NULL.
+ */
+struct maps_index *maps_index__new_if_due(struct map **array, unsigned int nr, unsigned int pos,
+					  struct map *new, u64 *nr_moved);
+/* May @new go in through an index? */
+bool maps_index__takes(struct map *new);
 void maps_index__delete(struct maps_index *index);
 
 /* Takes no reference. */
 struct map *maps_index__find(const struct maps_index *index, u64 addr);
 
-/*
- * Add @new, which is not empty, and cut or remove the maps that it overlaps.
- * @array must have room for two more than @nr.
- */
-int maps_index__insert(struct maps_index *index, struct map **array, unsigned int *nr,
-		       struct map *new);
+/* Add @new, and cut or remove the maps that it overlaps. The array grows as needed. */
+int maps_index__insert(struct maps_index *index, struct map ***array, unsigned int *nr,
+		       unsigned int *nr_allocated, struct map *new);
 
 /* Put @array in order of address, in linear time. */
 void maps_index__sort(struct maps_index *index, struct map **array);

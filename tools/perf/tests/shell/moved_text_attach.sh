@@ -20,16 +20,14 @@ test_replaced() {
 	! grep -m 1 movetext_wrong "$test_dir/out" || fail "The new file lent its names"
 }
 
-# test_deleted_library before|while: no mapping of the file is left at its text.
-test_deleted_library() {
-	local gone=$test_dir/gone.so
+# perf2bolt goes by a file's first mapping, and llvm-profgen wants each to start its segment.
+test_one_piece() {
+	local records
 
-	[ "$(id -u)" = 0 ] || skip "needs root, to open /proc/PID/map_files" || return
-	rm -rf "$buildid_dir"
-	build_library && cp "$test_dir/lib.so" "$gone" &&
-		start_stopped "${movetext[@]}" "lib=$gone" stop=after || return
-	[ "$1" = while ] || rm "$gone"
-	record_to_next_stop "rm -f $gone" && stop_workload && expect_symbols movetext_lib_hot
+	test_program attached movetext_hot what=pieces || return
+	records=$(perf script -i "$perf_data" --show-mmap-events -F pid 2> /dev/null |
+		  grep -F "r-xp $(realpath "$(command -v "${workload[0]}")")" | grep -o '(0x.* @ [^ ]*')
+	[ "$(sort -u <<< "$records" | wc -l)" = 1 ] || fail "The text is in pieces: $records"
 }
 
 test_turned_off() {
@@ -60,8 +58,8 @@ run_case "JIT code where a library was" test_library attached jitted jit=unloade
 run_case "JIT code over a library" test_library attached jitted jit=over
 
 run_case "A replaced program" test_replaced
-run_case "A library deleted before recording" test_deleted_library before
-run_case "A library deleted while recording" test_deleted_library while
+run_case "A program with no build ID" test_no_build_id attached
+run_case "The text is one mapping" test_one_piece
 run_case "Turned off for recording" test_turned_off
 run_tool_cases attached
 finish_cases

@@ -54,6 +54,7 @@ run_case "JIT code after a library" test_library launched "movetext_lib_hot jitt
 run_case "JIT code where a library was" test_library launched jitted jit=unloaded
 run_case "JIT code over a library" test_library launched jitted jit=over
 run_case "A replaced program" test_replaced_at_exit launched
+run_case "A program with no build ID" test_no_build_id attached_early
 
 run_case "perf top, attached after the move" test_top after movetext_hot
 run_case "perf top, attached before a library moves" test_top_library

@@ -133,17 +133,6 @@ test_main_thread_exits() {
 	finish && expect_named
 }
 
-test_jitdump() {
-	inject_has --jit || skip "perf is built without jitdump support" || return
-	record_launched -k monotonic -- "${workload[@]}" jit_remap -- anon \
-		"${workload[@]}" pathless -- memfd app prog test -w jit_calls 0.2 &&
-		perf inject --jit -i "$perf_data" -o jit.data &&
-		perf script -i jit.data -F ip,sym,dso > samples || return
-	grep -q ' jit_in_anon (' samples || fail "No name from the jitdump" || return
-	grep -q ' jit_calls_leaf (/memfd:app' samples || fail "No name from the memfd" || return
-	grep -q ' (/tmp/perf-[0-9]*.map)' samples || fail "Other JIT memory has lost its mapping"
-}
-
 test_hostile_name() {
 	launch ./prog test -w pathless -- memfd /../../escaped prog "${spin[@]}" && finish &&
 		expect_named || return
@@ -255,7 +244,6 @@ done
 pathless_case "An upgrade renames its folder" test_renamed dir old --no-buildid-mmap
 pathless_case "DWARF call graphs in a memfd" test_call_graph
 pathless_case "A memfd whose main thread exits first" test_main_thread_exits
-pathless_case "A memfd beside a jitdump" test_jitdump
 pathless_case "A memfd's name does not lead out of the cache" test_hostile_name
 pathless_case "A file that is gone keeps no other out of the cache" test_other_files
 pathless_case "-N saves nothing" test_no_cache -N

@@ -144,6 +144,8 @@ build_code() {
 		char *copy = mmap(0, len, PROT_READ | PROT_WRITE | PROT_EXEC,
 				  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
+		if (argc > 1 && !strcmp(argv[1], "stop=before"))
+			raise(SIGSTOP);
 		for (size_t i = 0; i < len; i += page) {
 			if (!msync(__ehdr_start + i, page, MS_ASYNC))
 				memcpy(copy + i, __ehdr_start + i, page);
@@ -151,7 +153,7 @@ build_code() {
 		copy = mremap(copy, len, len, MREMAP_MAYMOVE | MREMAP_FIXED, __ehdr_start);
 		if (copy == MAP_FAILED || mprotect(copy, len, PROT_READ | PROT_EXEC))
 			return 2;
-		if (argc > 1)
+		if (argc > 1 && strcmp(argv[1], "stop=before"))
 			raise(SIGSTOP);
 		for (clock_t end = clock() + CLOCKS_PER_SEC / 16; clock() < end;)
 			movetext_lib_hot(1000000);
@@ -243,6 +245,18 @@ test_replaced_at_exit() {
 	build_two_versions &&
 		test_command "$1" "[unknown]" \
 			sh -c "$test_dir/old && mv $test_dir/new $test_dir/old"
+}
+
+# It has its names until another file takes its path while it runs.
+test_no_build_id() {
+	local options=(-DPROGRAM "-Wl,--build-id=none")
+
+	rm -f "$test_dir"/no-id{,-new}
+	build_code no-id "${options[@]}" &&
+		build_code no-id-new "${options[@]}" -Dmovetext_lib_hot=movetext_wrong &&
+		test_command "$1" movetext_lib_hot "$test_dir/no-id" &&
+		mv "$test_dir/no-id-new" "$test_dir/no-id" && expect_symbols "[unknown]" &&
+		expect_output "Moved text: .* gone or was replaced" script -v -i "$perf_data"
 }
 
 need_debug_info() {

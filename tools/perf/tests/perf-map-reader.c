@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <linux/kernel.h>
+
+#include "debug.h"
+#include "own-perf-map.h"
+#include "perf-map/reader.h"
+#include "sort.h"
+#include "symbol.h"
+#include "tests.h"
+
+/* The reader looks at its file again after 100 ms. */
+#define NEXT_LOOK_US 130000
+
+/* A "?" before the name stands for a guess, and a "~" for the time of a change. */
+static bool is_named_at(struct perf_map_reader *map, u64 addr, u64 time, const char *expected)
+{
+	struct perf_map_hit hit = perf_map_reader__find(map, addr, time);
+	char got[64];
+
+	snprintf(got, sizeof(got), "%s%s%s", hit.is_guess ? "?" : "", hit.is_changing ? "~" : "",
+		 hit.sym ? hit.sym->name : "");
+	if (strcmp(got, expected))
+		pr_debug("%#" PRIx64 " at %" PRId64 ": '%s', not '%s'\n",
+			 addr, time, got, expected);
+	return !strcmp(got, expected);
+}
+
+static bool is_named(struct perf_map_reader *map, u64 addr, const char *expected)
+{
+	return is_named_at(map, addr, TIME_LATEST, expected);
+}
+
+static struct symbol *symbol_at(struct perf_map_reader *map, u64 addr)
+{
+	return perf_map_reader__find(map, addr, TIME_LATEST).sym;
+}
+
+static int finish(struct perf_map_reader *map, bool ok)
+{
+	perf_map_reader__delete(map);
+	unlink(own_map_path());
+	return ok ? TEST_OK : TEST_FAIL;
+}
+
+static int test__overlaps(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+{
+	static const struct {
+		u64 addr;
+		const char *name;
+	} cases[] = {
+		{ 0x0fff, "" }, { 0x1000, "?new" }, { 0x103f, "?new" }, { 0x1040, "" },
+		{ 0x203f, "outer" }, { 0x2040, "?inner" }, { 0x207f, "?inner" },
+		{ 0x2080, "outer" },
+		{ 0x3000, "cover" }, { 0x3008, "?cover" }, { 0x3023, "cover" },
+		{ 0x4000, "twice" },
+	};
+	struct perf_map_reader *map = perf_map_reader__new(getpid());
+	bool ok = map && write_map(O_TRUNC, "1000 40 old\n1000 40 new\n"
+					    "2000 c0 outer\n2040 40 inner\n"
+					    "3008 8 small\n3000 c0 cover\n"
+					    "4000 10 twice\n4000 10 twice\n");
+
+	for (size_t i = 0; ok && i < ARRAY_SIZE(cases); i++)
+		ok = is_named(map, cases[i].addr, cases[i].name);
+
+	/* One entry is one row, even when it is cut in two. */
+	return finish(map, ok && symbol_at(map, 0x203f) == symbol_at(map, 0x2080));
+}
+
+static int test__changes(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+{
+	static const struct {
+		int flags;
+		const char *text;
+		const char *at_1000, *at_2000;
+	} steps[] = {
+		{ O_TRUNC,	"1000 40 one\n2000 40 gam",		"one",	"gam" },
+		{ O_APPEND,	"ma\n",					"one",	"gamma" },
+		{ O_TRUNC,	"2000 40 short\n",			"",	"short" },
+		{ 0,		"2000 40 equal\n",			"",	"equal" },
+		{ 0,		"1000 40 longer\n2000 40 file\n",	"longer", "file" },
+		{ O_TRUNC,	"",					"",	"" },
+	};
+	struct perf_map_reader *map = perf_map_reader__new(getpid());
+	struct symbol *first = NULL;
+	bool ok = map && write_map(O_TRUNC, "") && !unlink(own_map_path()) &&
+		  is_named(map, 0x1000, "");
+
+	for (size_t i = 0; ok && i < ARRAY_SIZE(steps); i++) {
+		ok = write_map(steps[i].flags, steps[i].text);
+		usleep(NEXT_LOOK_US);
+		ok = ok && is_named(map, 0x1000, steps[i].at_1000) &&
+		     is_named(map, 0x2000, steps[i].at_2000);
+		first = first ?: symbol_at(map, 0x1000);
+	}
+	/* perf top still holds it. */
+	return finish(map, ok && !strcmp(first->name, "one"));
+}
+
+/* Names are read later than ranges, and the file can change in between. */
+static int test__stale_offsets(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+{
+	struct perf_map_reader *map = perf_map_reader__new(getpid());
+	bool ok = map && write_map(O_TRUNC, "1000 40 aaaa\n2000 40 bbbb\n3000 40 cccc\n") &&
+		  perf_map_reader__load(map) == 3 &&
+		  write_map(O_TRUNC, "2000 40 xxxx\n1000 40 yyyy\n3000 40 zzzz\n4000 1 w\n") &&
+		  is_named(map, 0x1000, "yyyy") &&
+		  write_map(O_TRUNC, "") && is_named(map, 0x3000, "");
+
+	return finish(map, ok);
+}
+
+static int test__times(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+{
+	static const struct perf_map_batch batches[] = {
+		{ .absent_at = 0,   .seen_at = 10,  .offset = 0 },
+		{ .absent_at = 100, .seen_at = 110, .offset = 20 },
+		{ .absent_at = 200, .seen_at = 210, .offset = 40 },
+	};
+	static const struct {
+		u64 addr, time;
+		const char *name;
+	} cases[] = {
+		{ 0x1000, 50, "b" }, { 0x1000, 100, "b" }, { 0x1000, 101, "~c" },
+		{ 0x1000, 111, "c" }, { 0x1000, 300, "e" }, { 0x1000, 60, "b" },
+		/* Written late. */
+		{ 0x2000, 50, "d" }, { 0x2000, 150, "d" }, { 0x2000, 300, "f" },
+		{ 0x3000, 50, "?h" }, { 0x3000, 300, "h" }, { 0x4000, 50, "" },
+	};
+	struct perf_map_reader *map = NULL;
+	bool ok = write_map(O_TRUNC, "1000 40 a\n1000 40 b\n1000 40 c\n2000 40 d\n"
+				     "1000 40 e\n2000 40 f\n3000 40 g\n3000 40 h\n");
+
+	/* A small map keeps no memos of its searches, and a large one does. */
+	for (int size = 0; ok && size < 2; size++) {
+		perf_map_reader__delete(map);
+		map = perf_map_reader__new_copy(getpid(), own_map_path(), batches, ARRAY_SIZE(batches));
+		for (size_t i = 0; ok && i < ARRAY_SIZE(cases); i++)
+			ok = map && is_named_at(map, cases[i].addr, cases[i].time, cases[i].name);
+
+		ok = ok && _sort__sym_cmp(perf_map_reader__find(map, 0x1000, 50).sym,
+					  symbol_at(map, 0x1000));
+		for (int i = 0; ok && !size && i < 2000; i++)
+			ok = write_map(O_APPEND, "9000 1 filler\n");
+	}
+	return finish(map, ok);
+}
+
+static struct test_case tests__perf_map[] = {
+	TEST_CASE("Lines that overlap", overlaps),
+	TEST_CASE("A file that appears, grows and is rewritten", changes),
+	TEST_CASE("A file that is rewritten while it is read", stale_offsets),
+	TEST_CASE("Names at a time", times),
+	{ .name = NULL, }
+};
+
+struct test_suite suite__perf_map = {
+	.desc = "Perf map symbols",
+	.test_cases = tests__perf_map,
+};

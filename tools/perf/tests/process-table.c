@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A made-up life of a few processes, and what a client of the table hears of it. */
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <linux/kernel.h>
+
+#include "tests.h"
+#include "util/debug.h"
+#include "util/event.h"
+#include "util/record-watch/process-table.h"
+
+/* No real process has them. */
+#define PARENT	0x7ffffff0
+#define CHILD	(PARENT + 1)
+
+static char heard[256];
+
+static void hear(char what, const struct watched_process *process, int detail)
+{
+	size_t len = strlen(heard);
+
+	scnprintf(heard + len, sizeof(heard) - len, "%c%d:%d ", what, process->pid - PARENT, detail);
+}
+
+static void mapped(struct process_client *client __maybe_unused, struct watched_process *process,
+		   const struct perf_record_mmap2 *event __maybe_unused, u64 time __maybe_unused,
+		   enum verdict verdict)
+{
+	hear("FOJM"[verdict], process, process->text.nr_suspects);
+}
+
+static void named(struct process_client *client __maybe_unused, struct watched_process *process,
+		  bool is_exec)
+{
+	hear('n', process, is_exec);
+}
+
+static void forked(struct process_client *client __maybe_unused, struct watched_process *child,
+		   struct watched_process *parent __maybe_unused)
+{
+	hear('f', child, child->forked_at);
+}
+
+static void exited(struct process_client *client __maybe_unused, struct watched_process *process)
+{
+	hear('x', process, process->replaced_at);
+}
+
+static void delete(struct process_client *client __maybe_unused)
+{
+}
+
+static void task(struct process_table *table, u32 type, pid_t pid, u64 time)
+{
+	union perf_event event = {
+		.fork = { .header.type = type, .pid = pid, .tid = pid, .ppid = PARENT },
+	};
+
+	if (type == PERF_RECORD_COMM)
+		event.header.misc = PERF_RECORD_MISC_COMM_EXEC;
+	process_table__event(table, &event, time);
+}
+
+static void map(struct process_table *table, pid_t pid, u64 page, u32 flags, const char *name)
+{
+	union perf_event event = {
+		.mmap2 = {
+			.header.type = PERF_RECORD_MMAP2, .pid = pid, .start = page << 16,
+			.len = 1 << 16, .prot = PROT_EXEC, .flags = flags,
+		},
+	};
+
+	strcpy(event.mmap2.filename, name);
+	process_table__event(table, &event, /*time=*/1);
+}
+
+static int check(const char *expected)
+{
+	int ret = strcmp(heard, expected) ? TEST_FAIL : TEST_OK;
+
+	pr_debug("Heard '%s', expected '%s'\n", heard, expected);
+	heard[0] = '\0';
+	return ret;
+}
+
+static int test__process_table(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+{
+	struct process_client client = {
+		.mapped = mapped, .named = named, .forked = forked, .exited = exited,
+		.delete = delete,
+	};
+	struct watched_process *kept;
+	struct process_table table;
+	int ret;
+
+	TEST_ASSERT_VAL("memory", !process_table__init(&table));
+	process_table__add_client(&table, &client);
+
+	map(&table, PARENT, 1, MAP_PRIVATE, "/lib/x.so");
+	map(&table, PARENT, 2, MAP_PRIVATE, "/memfd:x (deleted)");
+	map(&table, PARENT, 3, MAP_SHARED, "/memfd:x (deleted)");
+	map(&table, PARENT, 4, MAP_PRIVATE, "//anon");
+	ret = check("F0:0 O0:0 J0:0 J0:0 ");
+
+	/* Code over the text that a child inherited is a suspect, but not after an exec. */
+	task(&table, PERF_RECORD_FORK, CHILD, 5);
+	map(&table, CHILD, 1, MAP_PRIVATE, "//anon");
+	task(&table, PERF_RECORD_COMM, CHILD, 6);
+	map(&table, CHILD, 1, MAP_PRIVATE, "//anon");
+	ret |= check("f1:5 J1:1 n1:1 J1:0 ");
+
+	/* A client that keeps a process hears when its pid passes on. */
+	kept = process_table__get(&table, CHILD, /*is_alive=*/false);
+	task(&table, PERF_RECORD_EXIT, CHILD, 7);
+	task(&table, PERF_RECORD_FORK, CHILD, 8);
+	process_table__put(&table, kept);
+	ret |= check("x1:0 x1:8 f1:8 ");
+
+	task(&table, PERF_RECORD_EXIT, CHILD, 9);
+	task(&table, PERF_RECORD_EXIT, PARENT, 9);
+	ret |= check("x1:0 x0:0 ");
+	if (!list_empty(&table.all))
+		ret = TEST_FAIL;
+
+	process_table__exit(&table);
+	return ret;
+}
+
+DEFINE_SUITE("Table of watched processes", process_table);

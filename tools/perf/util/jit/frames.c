@@ -1,0 +1,399 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * DWARF call chains through JIT code.
+ *
+ * JIT code has no call frame information, but most of it keeps a frame
+ * pointer. So a chain is made in turns: the DWARF unwinder runs until it meets
+ * JIT code, frame pointers lead from there to the next ELF file, and the
+ * unwinder starts again as if the sample had been taken at that call.
+ *
+ * Nothing says whether a piece of JIT code keeps a frame pointer or uses the
+ * register for something else, so every step has to pass some checks, and the
+ * chain ends at the first that does not.
+ */
+#include "frames.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include <linux/bits.h>
+#include <linux/kernel.h>
+
+#include "addr_location.h"
+#include "callchain.h"
+#include "dso.h"
+#include "env.h"
+#include "machine.h"
+#include "map.h"
+#include "maps.h"
+#include "process.h"
+#include "sample.h"
+#include "symbol.h"
+#include "thread.h"
+#include "util/perf_regs.h"
+
+/* Enough for the longest call instruction, less its prefixes. */
+#define CALL_BYTES 8
+
+struct frame {
+	u64 ip, sp, fp;
+};
+
+/* What a frame pointer points at. */
+struct frame_record {
+	u64 fp;
+	u64 return_address;
+};
+
+struct frame_abi {
+	const char *arch;
+	/* Numbers in the sample's registers. For sp and fp they are DWARF's too. */
+	int ip, sp, fp;
+	/* The bits of a saved return address that are not a signature. */
+	u64 address_mask;
+	/*
+	 * The record is the top of its frame, and so tells the caller's stack
+	 * pointer, which DWARF needs. Where it is not, native code keeps frame
+	 * pointers too, and the rest of the chain follows them.
+	 */
+	bool record_gives_sp;
+	bool (*ends_with_call)(const u8 code[CALL_BYTES]);
+};
+
+struct chain {
+	struct thread *thread;
+	struct perf_sample *sample;
+	const struct frame_abi *abi;
+	/* The innermost frame comes first. */
+	struct unwind_entry *entries;
+	int nr, max;
+};
+
+/* The length of an instruction with a one byte opcode and a ModRM operand. */
+static int x86_modrm_insn_len(u8 modrm, u8 sib)
+{
+	int mod = modrm >> 6, base = modrm & 7, len = 2;
+
+	if (mod == 3)
+		return len;
+	if (base == 4) {
+		base = sib & 7;
+		len++;
+	}
+	if (mod == 1)
+		return len + 1;
+	return mod == 2 || base == 5 ? len + 4 : len;
+}
+
+static bool x86_ends_with_call(const u8 code[CALL_BYTES])
+{
+	if (code[CALL_BYTES - 5] == 0xe8)
+		return true;
+
+	/* An indirect call is ff /2. */
+	for (int len = 2; len < CALL_BYTES; len++) {
+		const u8 *insn = code + CALL_BYTES - len;
+
+		if (insn[0] == 0xff && (insn[1] & 0x38) == 0x10 &&
+		    x86_modrm_insn_len(insn[1], len > 2 ? insn[2] : 0) == len)
+			return true;
+	}
+	return false;
+}
+
+static bool arm64_ends_with_call(const u8 code[CALL_BYTES])
+{
+	u32 insn;
+
+	memcpy(&insn, code + CALL_BYTES - sizeof(insn), sizeof(insn));
+	insn = le32toh(insn);
+
+	/* BL, or BLR and its authenticating forms. */
+	return (insn & 0xfc000000) == 0x94000000 || (insn & 0xfefff000) == 0xd63f0000;
+}
+
+static const struct frame_abi frame_abis[] = {
+	{
+		.arch = "x86",
+		.ip = 8, .sp = 7, .fp = 6,
+		.address_mask = ~0ULL,
+		.record_gives_sp = true,
+		.ends_with_call = x86_ends_with_call,
+	},
+	{
+		.arch = "arm64",
+		.ip = 32, .sp = 31, .fp = 29,
+		.address_mask = GENMASK_ULL(47, 0),
+		.ends_with_call = arm64_ends_with_call,
+	},
+};
+
+static const struct frame_abi *frame_abi__find(struct thread *thread, struct perf_sample *sample)
+{
+	const char *arch = perf_env__arch(maps__machine(thread__maps(thread))->env);
+
+	if (!arch || sample->user_regs->abi != PERF_SAMPLE_REGS_ABI_64)
+		return NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(frame_abis); i++) {
+		if (!strcmp(arch, frame_abis[i].arch))
+			return &frame_abis[i];
+	}
+	return NULL;
+}
+
+bool unwind_jit__dwarf_regs(struct thread *thread, struct perf_sample *sample, int *sp, int *fp)
+{
+	const struct frame_abi *abi = frame_abi__find(thread, sample);
+
+	if (!abi)
+		return false;
+
+	*sp = abi->sp;
+	*fp = abi->fp;
+	return true;
+}
+
+bool unwind_jit__has_perf_map(struct thread *thread, u64 time)
+{
+	const struct jit_process *process = thread__jit_process(thread, time);
+
+	return process &&
+	       (process->copy || (process->live && perf_map_reader__load(process->live) > 0));
+}
+
+static bool read_file(struct thread *thread, struct map *map, u64 offset, u8 *buf, ssize_t size)
+{
+	struct machine *machine = maps__machine(thread__maps(thread));
+
+	return dso__data_read_offset(map__dso(map), machine, offset, buf, size) == size;
+}
+
+/* .NET compiles its libraries ahead of time, into PE files. They have no DWARF either. */
+static bool is_precompiled(struct thread *thread, struct map *map, u64 time)
+{
+	struct dso *dso = map__dso(map);
+	u8 magic[2];
+
+	return (map__prot(map) & PROT_EXEC) && !dso__has_build_id(dso) && !dso__has_symbols(dso) &&
+	       unwind_jit__has_perf_map(thread, time) &&
+	       read_file(thread, map, 0, magic, sizeof(magic)) &&
+	       !memcmp(magic, "MZ", sizeof(magic));
+}
+
+bool unwind_jit__is_jit_map(struct thread *thread, struct map *map, u64 time)
+{
+	return map && (map__is_jit(map) || is_precompiled(thread, map, time));
+}
+
+bool unwind_jit__is_jit_ip(struct thread *thread, u64 ip, u64 time)
+{
+	struct addr_location al;
+	bool ret;
+
+	addr_location__init(&al);
+	thread__find_symbol(thread, PERF_RECORD_MISC_USER, ip, time, &al);
+	ret = unwind_jit__is_jit_map(thread, al.map, time);
+	addr_location__exit(&al);
+	return ret;
+}
+
+static int chain__add(struct unwind_entry *entry, void *arg)
+{
+	struct chain *chain = arg;
+
+	if (chain->nr < chain->max) {
+		struct unwind_entry *copy = &chain->entries[chain->nr++];
+
+		*copy = *entry;
+		map_symbol__copy(&copy->ms, &entry->ms);
+	}
+	return 0;
+}
+
+static void chain__add_ip(struct chain *chain, u64 ip)
+{
+	struct unwind_entry entry;
+	struct addr_location al;
+
+	addr_location__init(&al);
+	thread__find_symbol(chain->thread, PERF_RECORD_MISC_USER, ip, chain->sample->time, &al);
+	entry = unwind_entry__at(ip, &al);
+	chain__add(&entry, chain);
+	addr_location__exit(&al);
+}
+
+/*
+ * Add the frames that the DWARF unwinder finds in @sample. If it stops in JIT
+ * code @frame is that frame; otherwise it has no frame pointer.
+ */
+static int chain__add_dwarf(struct chain *chain, struct perf_sample *sample, struct frame *frame)
+{
+	int first = chain->nr;
+	int err = unwind__get_entries(chain__add, chain, chain->thread, sample,
+				      chain->max - first, /*best_effort=*/false);
+
+	if (callchain_param.order == ORDER_CALLER) {
+		for (int i = first, j = chain->nr - 1; i < j; i++, j--) {
+			struct unwind_entry outer = chain->entries[i];
+
+			chain->entries[i] = chain->entries[j];
+			chain->entries[j] = outer;
+		}
+	}
+
+	frame->fp = 0;
+	if (chain->nr > first) {
+		const struct unwind_entry *last = &chain->entries[chain->nr - 1];
+
+		frame->sp = max(frame->sp, last->sp);
+		frame->fp = last->fp;
+	}
+	return err;
+}
+
+/* The same, from @frame on. Of its registers only three are known; the rest read 0. */
+static int chain__resume_dwarf(struct chain *chain, u64 stack_start, struct frame *frame)
+{
+	struct perf_sample resumed = *chain->sample;
+	struct regs_dump regs = {
+		.abi = resumed.user_regs->abi,
+		.mask = resumed.user_regs->mask,
+		.regs = resumed.user_regs->regs,
+		.cache_mask = resumed.user_regs->mask,
+	};
+
+	regs.cache_regs[chain->abi->ip] = frame->ip;
+	regs.cache_regs[chain->abi->sp] = frame->sp;
+	regs.cache_regs[chain->abi->fp] = frame->fp;
+	resumed.user_regs = &regs;
+	resumed.user_stack.data += frame->sp - stack_start;
+	resumed.user_stack.size -= frame->sp - stack_start;
+
+	return chain__add_dwarf(chain, &resumed, frame);
+}
+
+/* Move @frame to its caller, if its frame pointer points into the stack above it. */
+static bool chain__step(const struct chain *chain, u64 stack_start, struct frame *frame)
+{
+	const struct stack_dump *stack = &chain->sample->user_stack;
+	u64 offset = frame->fp - stack_start;
+	struct frame_record record;
+
+	if (frame->fp < frame->sp || frame->fp % sizeof(u64) ||
+	    stack->size < sizeof(record) || offset > stack->size - sizeof(record))
+		return false;
+
+	memcpy(&record, stack->data + offset, sizeof(record));
+	frame->sp = frame->fp + sizeof(record);
+	frame->fp = le64toh(record.fp);
+	/* As in the unwinders, a caller's address is within its call instruction. */
+	frame->ip = (le64toh(record.return_address) & chain->abi->address_mask) - 1;
+	return true;
+}
+
+enum caller {
+	CALLER__NONE,
+	CALLER__NATIVE,
+	CALLER__JIT,
+};
+
+/* Can the byte at @ip be the last of a call, and in what kind of code? */
+static enum caller chain__check_caller(const struct chain *chain, u64 ip)
+{
+	struct thread *thread = chain->thread;
+	enum caller caller = CALLER__NONE;
+	u64 time = chain->sample->time;
+	struct addr_location al, next;
+
+	addr_location__init(&al);
+	addr_location__init(&next);
+
+	thread__find_symbol(thread, PERF_RECORD_MISC_USER, ip, time, &al);
+	if (!al.map || !(map__prot(al.map) & PROT_EXEC))
+		goto out;
+
+	if (!map__is_jit(al.map)) {
+		u8 code[CALL_BYTES];
+
+		if (read_file(thread, al.map, al.addr + 1 - sizeof(code), code, sizeof(code)) &&
+		    chain->abi->ends_with_call(code))
+			caller = is_precompiled(thread, al.map, time) ? CALLER__JIT : CALLER__NATIVE;
+		goto out;
+	}
+
+	/* JIT code cannot be read. But a word that points at a function's start is no return address. */
+	if (!thread__find_symbol(thread, PERF_RECORD_MISC_USER, ip + 1, time, &next) ||
+	    next.addr != next.sym->start)
+		caller = CALLER__JIT;
+out:
+	addr_location__exit(&next);
+	addr_location__exit(&al);
+	return caller;
+}
+
+static int chain__unwind(struct chain *chain)
+{
+	struct regs_dump *regs = chain->sample->user_regs;
+	const struct frame_abi *abi = chain->abi;
+	struct frame frame = {};
+	u64 stack_start;
+	int err = 0;
+
+	if (perf_reg_value(&frame.ip, regs, abi->ip) || perf_reg_value(&frame.sp, regs, abi->sp) ||
+	    perf_reg_value(&frame.fp, regs, abi->fp))
+		return chain__add_dwarf(chain, chain->sample, &frame);
+
+	stack_start = frame.sp;
+	if (unwind_jit__is_jit_ip(chain->thread, frame.ip, chain->sample->time))
+		chain__add_ip(chain, frame.ip);
+	else
+		err = chain__add_dwarf(chain, chain->sample, &frame);
+
+	while (!err && chain->nr < chain->max && chain__step(chain, stack_start, &frame)) {
+		enum caller caller = chain__check_caller(chain, frame.ip);
+
+		if (caller == CALLER__NONE)
+			break;
+
+		if (caller == CALLER__JIT || !abi->record_gives_sp)
+			chain__add_ip(chain, frame.ip);
+		else if (chain__resume_dwarf(chain, stack_start, &frame))
+			break;
+	}
+	return err;
+}
+
+int unwind_jit__get_entries(unwind_entry_cb_t cb, void *arg, struct thread *thread,
+			    struct perf_sample *sample, int max_stack)
+{
+	struct chain chain = {
+		.thread = thread,
+		.sample = sample,
+		.abi = frame_abi__find(thread, sample),
+		.max = max_stack,
+	};
+	int err, cb_err = 0;
+
+	if (!chain.abi || max_stack <= 0)
+		return unwind__get_entries(cb, arg, thread, sample, max_stack, false);
+
+	chain.entries = reallocarray(NULL, max_stack, sizeof(*chain.entries));
+	if (!chain.entries)
+		return -ENOMEM;
+
+	err = chain__unwind(&chain);
+
+	for (int i = 0; i < chain.nr; i++) {
+		int j = callchain_param.order == ORDER_CALLER ? chain.nr - 1 - i : i;
+
+		if (!cb_err)
+			cb_err = cb(&chain.entries[j], arg);
+		map_symbol__exit(&chain.entries[j].ms);
+	}
+	free(chain.entries);
+	return err ?: cb_err;
+}

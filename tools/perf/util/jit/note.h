@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_JIT_NOTE_H
+#define __PERF_JIT_NOTE_H
+
+#include "lookup.h"
+
+struct addr_location;
+struct machine;
+
+/* Have jit_notes__count() keep track of this machine's samples. */
+void jit_notes__start(struct machine *machine);
+/* For each sample, after its own address has been resolved. */
+void jit_notes__count(struct machine *machine, struct addr_location *al, u64 time,
+		      enum jit_naming naming);
+/* Say why samples have no name or a doubtful one, if they are many, and stop counting. */
+void jit_notes__finish(struct machine *machine);
+
+#endif /* __PERF_JIT_NOTE_H */

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_MOVED_TEXT_SCAN_H
+#define __PERF_MOVED_TEXT_SCAN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+#include <linux/types.h>
+
+struct perf_record_mmap2;
+
+/** struct scanned_mapping - A line of /proc/PID/maps that is a file, an overlay, or both. */
+struct scanned_mapping {
+	u64 start, end, pgoff, ino;
+	u32 maj, min, prot, flags;
+	char *name;
+	/** @is_file: It is a private mapping of a file, as a loader makes them. */
+	bool is_file;
+	bool is_overlay;
+	/** @is_done: Its file has been searched for moved text. */
+	bool is_done;
+};
+
+/** struct moved_text_scan - One look at a live process. Starts zeroed. */
+struct moved_text_scan {
+	struct scanned_mapping *mappings;
+	size_t nr, allocated;
+	bool is_incomplete;
+	/** @found: Corrections and refusals, in order of address and with no sample id. */
+	struct perf_record_mmap2 **found;
+	size_t nr_found, found_allocated;
+};
+
+/* Add each line of /proc/PID/maps in turn, data mappings too. */
+void moved_text_scan__add(struct moved_text_scan *scan, u64 start, u64 end, u64 pgoff,
+			  u32 prot, u32 flags, u32 maj, u32 min, u64 ino, const char *name);
+/* Add all lines, for a caller that is not reading the file anyway. */
+void moved_text_scan__read(struct moved_text_scan *scan, const char *root_dir, pid_t pid);
+
+/* Fill in @scan->found. It uses no machine and enters no namespace, so any thread may. */
+void moved_text_scan__find(struct moved_text_scan *scan, const char *root_dir, pid_t pid);
+
+/* Leaves @scan zeroed. */
+void moved_text_scan__exit(struct moved_text_scan *scan);
+
+#endif /* __PERF_MOVED_TEXT_SCAN_H */

@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Who a live process is, from /proc/PID/stat and /proc/PID/status. */
+#include "info.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+#include <api/fs/fs.h>
+#include <linux/time64.h>
+
+#include "namespaces.h"
+
+/* From the kernel's linux/sched.h. ps shows it as flag 1. */
+#define PF_FORKNOEXEC 0x40
+
+/* The fields of /proc/PID/stat, numbered as in proc(5). */
+enum {
+	STAT_STATE = 3,
+	STAT_PPID = 4,
+	STAT_FLAGS = 9,
+	STAT_NUM_THREADS = 20,
+	STAT_STARTTIME = 22,
+	STAT_STARTSTACK = 28,
+};
+
+static char *read_proc_file(pid_t pid, const char *name)
+{
+	char entry[32], *text;
+	size_t size;
+
+	snprintf(entry, sizeof(entry), "%d/%s", pid, name);
+	return procfs__read_str(entry, &text, &size) ? NULL : text;
+}
+
+static bool proc_info__parse_stat(struct proc_info *info, char *text)
+{
+	/* The command's name can hold anything, parentheses too. */
+	char *p = strrchr(text, ')');
+	u64 fields[STAT_STARTSTACK + 1];
+	char state;
+
+	if (!p || strlen(p) < sizeof(") S"))
+		return false;
+
+	state = p[2];
+	p += 3;
+	for (int i = STAT_STATE + 1; i <= STAT_STARTSTACK; i++)
+		fields[i] = strtoull(p, &p, 10);
+
+	info->ppid = fields[STAT_PPID];
+	info->forked_without_exec = fields[STAT_FLAGS] & PF_FORKNOEXEC;
+	info->start_time = fields[STAT_STARTTIME];
+	info->start_stack = fields[STAT_STARTSTACK];
+
+	/* A main thread that has exited shows as a zombie while the other threads run. */
+	return (state != 'Z' && state != 'X') || fields[STAT_NUM_THREADS] > 1;
+}
+
+bool proc_info__read(struct proc_info *info, pid_t pid)
+{
+	char *stat = read_proc_file(pid, "stat");
+	char *status = NULL, *uids = NULL, path[32];
+	bool ok, in_pidns;
+	pid_t tgid;
+
+	if (stat && proc_info__parse_stat(info, stat))
+		status = read_proc_file(pid, "status");
+	if (status)
+		uids = strstr(status, "\nUid:");
+
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+	info->nspid = pid;
+	ok = uids && sscanf(uids, "\nUid: %u %*u %*u %u", &info->uid, &info->fsuid) == 2 &&
+	     !nsinfo__get_nspid(&tgid, &info->nspid, &in_pidns, path);
+	free(status);
+	free(stat);
+	return ok;
+}
+
+static s64 clock_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (s64)now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+}
+
+s64 proc_info__start_realtime(const struct proc_info *info)
+{
+	return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
+	       info->start_time * (NSEC_PER_SEC / sysconf(_SC_CLK_TCK));
+}
+
+pid_t proc_info__memory_parent(const struct proc_info *info)
+{
+	struct proc_info parent;
+
+	/*
+	 * A fork keeps the stack's address. If the parent has another, it has done
+	 * an exec since, or has only adopted the process.
+	 */
+	if (info->forked_without_exec && info->start_stack &&
+	    proc_info__read(&parent, info->ppid) && parent.start_stack == info->start_stack)
+		return info->ppid;
+	return 0;
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_PROC_MAPPINGS_H
+#define __PERF_PROC_MAPPINGS_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/types.h>
+#include <api/io.h>
+#include <linux/types.h>
+
+/** struct proc_mapping - A line of /proc/PID/maps. */
+struct proc_mapping {
+	u64 start, end, pgoff, ino;
+	u32 prot, flags, maj, min;
+	/** @name: Empty for anonymous memory. */
+	const char *name;
+};
+
+/** struct proc_maps - One reading of /proc/PID/maps. */
+struct proc_maps {
+	struct io io;
+	char buf[BUFSIZ];
+	char name[PATH_MAX];
+};
+
+/* Returns false if there is nothing to close. */
+bool proc_maps__open(struct proc_maps *maps, const char *root_dir, pid_t pid);
+/* The name lasts until the next call. Returns false at the end. */
+bool proc_maps__next(struct proc_maps *maps, struct proc_mapping *mapping);
+void proc_maps__close(struct proc_maps *maps);
+
+#endif /* __PERF_PROC_MAPPINGS_H */

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_RECORD_WATCH_PROCESS_TABLE_H
+#define __PERF_RECORD_WATCH_PROCESS_TABLE_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+#include <linux/list.h>
+#include <linux/types.h>
+
+#include "verdict.h"
+
+struct intlist;
+struct perf_record_mmap2;
+union perf_event;
+
+#define MAX_PROCESS_CLIENTS 4
+
+/** struct watched_process - One process, from its first event on. A new fork makes a new one. */
+struct watched_process {
+	struct list_head node;
+	/** @refs: The table has one until the process exits. Children and clients have others. */
+	unsigned int refs;
+	pid_t pid;
+	/** @forked_at: 0 if it is older than the recording. @replaced_at: When its pid passed on. */
+	u64 forked_at, replaced_at;
+	/** @parent: Whose memory it has a copy of, until its next exec. */
+	struct watched_process *parent;
+	/** @has_exited: Its main thread has. The others can still run, and be sampled. */
+	bool has_exited;
+	bool is_replaced, is_held;
+	struct watched_text text;
+	/** @client_data: By the client's id. */
+	void *client_data[MAX_PROCESS_CLIENTS];
+};
+
+/**
+ * struct process_client - Code that needs to see processes while they live.
+ *
+ * It has every callback. They run one at a time, in the order of the events,
+ * beside perf's own threads: they must leave the session, its machines and its
+ * dsos alone. Times are those of the recording's clock, and 0 where it has none.
+ */
+struct process_client {
+	int id;
+	/** @mapped: User space code. A synthesized event has time 0, and is of a file. */
+	void (*mapped)(struct process_client *client, struct watched_process *process,
+		       const struct perf_record_mmap2 *event, u64 time, enum verdict verdict);
+	/** @named: It has set its comm, which it does at an exec too. */
+	void (*named)(struct process_client *client, struct watched_process *process, bool is_exec);
+	void (*forked)(struct process_client *client, struct watched_process *child,
+		       struct watched_process *parent);
+	void (*sampled)(struct process_client *client, struct watched_process *process);
+	/** @exited: Called again if its pid passes on while it is still referred to. */
+	void (*exited)(struct process_client *client, struct watched_process *process);
+	/**
+	 * @tick: Called after each batch of events, about every 10 ms; after 2 ms if it
+	 * returns true. Every sample that is taken from then on is later than @now.
+	 */
+	bool (*tick)(struct process_client *client, u64 now);
+	/** @forget: The process has client data, and is about to be freed. */
+	void (*forget)(struct process_client *client, struct watched_process *process);
+	/** @delete: Free the client. All processes have been forgotten. */
+	void (*delete)(struct process_client *client);
+};
+
+/** struct process_table - The live processes of a recording, or of perf top. */
+struct process_table {
+	struct intlist *by_pid;
+	struct list_head all, suspected;
+	struct process_client *clients[MAX_PROCESS_CLIENTS];
+	int nr_clients;
+	/** @emit: Add a record, with no sample id yet, to the events. */
+	void (*emit)(struct process_table *table, const struct perf_record_mmap2 *record, u64 time);
+};
+
+/* Returns 0 or -ENOMEM. The caller sets @table->emit. */
+int process_table__init(struct process_table *table);
+void process_table__exit(struct process_table *table);
+/* Takes over @client. */
+void process_table__add_client(struct process_table *table, struct process_client *client);
+
+bool process_table__wants(const union perf_event *event);
+void process_table__event(struct process_table *table, const union perf_event *event, u64 time);
+void process_table__sampled(struct process_table *table, pid_t pid);
+/* End a batch of events. Returns whether a client wants the next soon. */
+bool process_table__tick(struct process_table *table, u64 now);
+
+/* Returns a new reference, or NULL. @is_alive says that the table is to keep it until it exits. */
+struct watched_process *process_table__get(struct process_table *table, pid_t pid, bool is_alive);
+void process_table__put(struct process_table *table, struct watched_process *process);
+/* @parent may be NULL. One that descends from @process is ignored. */
+void process_table__set_parent(struct process_table *table, struct watched_process *process,
+			       struct watched_process *parent);
+
+static inline void watched_process__get(struct watched_process *process)
+{
+	process->refs++;
+}
+
+#endif /* __PERF_RECORD_WATCH_PROCESS_TABLE_H */

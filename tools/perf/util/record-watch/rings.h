@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_RECORD_WATCH_RINGS_H
+#define __PERF_RECORD_WATCH_RINGS_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+#include <linux/list.h>
+#include <linux/types.h>
+
+struct evlist;
+struct mmap;
+struct ring_peek;
+union perf_event;
+
+/** struct queued_event - A copy of an event, with room for a sample id behind it. */
+struct queued_event {
+	struct list_head node;
+	u64 time;
+	/** @sampled_pid: Unless it is 0, this stands for samples of that process, and has no @event. */
+	pid_t sampled_pid;
+	u64 event[];
+};
+
+struct queued_event *queued_event__new(const union perf_event *event, u64 time);
+void queued_events__free(struct list_head *queue);
+
+struct ring_peek *ring_peek__new(struct evlist *evlist, struct mmap *rings, int nr_rings);
+void ring_peek__delete(struct ring_peek *peek);
+
+/* The rings are read only while they are held. Else they are unmapped when their tasks exit. */
+void ring_peek__hold(struct ring_peek *peek, bool hold);
+
+/* Queue what is new in one ring, or an event that is in none. */
+void ring_peek__scan(struct ring_peek *peek, struct mmap *ring);
+void ring_peek__add(struct ring_peek *peek, const union perf_event *event);
+
+/* Scan all rings, and take the queue in order of time. Returns ring_peek__time(). */
+u64 ring_peek__take(struct ring_peek *peek, struct list_head *batch);
+/* The time of the newest event so far. It is 0 if the recording has no times. */
+u64 ring_peek__time(struct ring_peek *peek);
+
+#endif /* __PERF_RECORD_WATCH_RINGS_H */
