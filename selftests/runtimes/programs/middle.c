@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Move the middle page of the section "pages", as Node moves the middle of its text. */
+/*
+ * Move the middle one of three pages, as Node moves the middle of its text. The
+ * build defines OWN_PAGE, which gives a function a page in the section "pages".
+ */
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
 #include <sys/mman.h>
 
 #define PAGE 4096
-#define OWN_PAGE __attribute__((section("pages"), aligned(PAGE), noinline))
 #define SPIN() do { for (int i = 0; i < 1000000; i++) asm(""); } while (0)
 
 OWN_PAGE void before(void)

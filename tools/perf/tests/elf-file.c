@@ -49,7 +49,7 @@ static int check_image(int fd, void *data, size_t size)
 	struct build_id bid;
 
 	TEST_ASSERT_VAL("memory", elf_memory__read_build_id(data, size, &bid) && is_the_id(&bid));
-	TEST_ASSERT_VAL("past the end", !elf_memory__read_build_id(data, size - 1, &bid) && !bid.size);
+	TEST_ASSERT_VAL("cut", !elf_memory__read_build_id(data, size - 1, &bid) && !bid.size);
 
 	TEST_ASSERT_VAL("write", pwrite(fd, data, size, 0) == (ssize_t)size);
 	TEST_ASSERT_VAL("file", elf_file__read_build_id(fd, &bid) && is_the_id(&bid));

@@ -140,7 +140,8 @@ static int test__times(struct test_suite *test __maybe_unused, int subtest __may
 	/* A small map keeps no memos of its searches, and a large one does. */
 	for (int size = 0; ok && size < 2; size++) {
 		perf_map_reader__delete(map);
-		map = perf_map_reader__new_copy(getpid(), own_map_path(), batches, ARRAY_SIZE(batches));
+		map = perf_map_reader__new_copy(getpid(), own_map_path(), batches,
+						ARRAY_SIZE(batches));
 		for (size_t i = 0; ok && i < ARRAY_SIZE(cases); i++)
 			ok = map && is_named_at(map, cases[i].addr, cases[i].time, cases[i].name);
 

@@ -20,7 +20,8 @@ static void hear(char what, const struct watched_process *process, int detail)
 {
 	size_t len = strlen(heard);
 
-	scnprintf(heard + len, sizeof(heard) - len, "%c%d:%d ", what, process->pid - PARENT, detail);
+	scnprintf(heard + len, sizeof(heard) - len, "%c%d:%d ", what,
+		  process->pid - PARENT, detail);
 }
 
 static void mapped(struct process_client *client __maybe_unused, struct watched_process *process,

@@ -90,8 +90,8 @@ static bool is_jit_memory(struct machine *machine, struct thread *thread,
 	bool is_mmap2 = event->header.type == PERF_RECORD_MMAP2;
 	const char *name = is_mmap2 ? event->mmap2.filename : event->mmap.filename;
 	/* A JIT takes PROT_EXEC away while it writes, and --data records that too. */
-	enum map_kind kind = map_kind__classify(name, (is_mmap2 ? event->mmap2.prot : 0) | PROT_EXEC,
-						is_mmap2 ? event->mmap2.flags : 0);
+	u32 prot = (is_mmap2 ? event->mmap2.prot : 0) | PROT_EXEC;
+	enum map_kind kind = map_kind__classify(name, prot, is_mmap2 ? event->mmap2.flags : 0);
 	struct dso *dso = dsos__find(&machine->dsos, name, /*cmp_short=*/false);
 	bool has_build_id = (dso && dso__header_build_id(dso)) ||
 			    (is_mmap2 && (event->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID));

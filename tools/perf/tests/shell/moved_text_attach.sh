@@ -26,7 +26,8 @@ test_one_piece() {
 
 	test_program attached movetext_hot what=pieces || return
 	records=$(perf script -i "$perf_data" --show-mmap-events -F pid 2> /dev/null |
-		  grep -F "r-xp $(realpath "$(command -v "${workload[0]}")")" | grep -o '(0x.* @ [^ ]*')
+		  grep -F "r-xp $(realpath "$(command -v "${workload[0]}")")" |
+		  grep -o '(0x.* @ [^ ]*')
 	[ "$(sort -u <<< "$records" | wc -l)" = 1 ] || fail "The text is in pieces: $records"
 }
 

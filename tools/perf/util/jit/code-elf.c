@@ -29,7 +29,7 @@ static bool add_section(Elf *elf, GElf_Shdr shdr, void *bytes, size_t size)
 
 static bool write_elf(int fd, const u8 *like, const struct symbol *sym, void *code)
 {
-	static char names[] = "\0.text\0.shstrtab";
+	char names[] = "\0.text\0.shstrtab";
 	const u8 *machine = like + offsetof(GElf_Ehdr, e_machine);
 	bool is_big_endian = like[EI_DATA] == ELFDATA2MSB;
 	GElf_Ehdr ehdr = {
@@ -47,13 +47,18 @@ static bool write_elf(int fd, const u8 *like, const struct symbol *sym, void *co
 	Elf *elf = elf_begin(fd, ELF_C_WRITE, NULL);
 	bool ok = gelf_newehdr(elf, like[EI_CLASS]) && gelf_update_ehdr(elf, &ehdr) &&
 		  add_section(elf, text, code, sym->end - sym->start) &&
-		  add_section(elf, strings, names, sizeof(names)) && elf_update(elf, ELF_C_WRITE) > 0;
+		  add_section(elf, strings, names, sizeof(names)) &&
+		  elf_update(elf, ELF_C_WRITE) > 0;
 
 	elf_end(elf);
 	return ok;
 }
 #else
-#define write_elf(fd, like, sym, code) ((void)(like), (void)(sym), (void)(code), false)
+static bool write_elf(int fd __maybe_unused, const u8 *like __maybe_unused,
+		      const struct symbol *sym __maybe_unused, void *code __maybe_unused)
+{
+	return false;
+}
 #endif
 
 int code_elf__write_temp(const u8 *like, const struct symbol *sym, void *code,
@@ -65,12 +70,12 @@ int code_elf__write_temp(const u8 *like, const struct symbol *sym, void *code,
 	scnprintf(path, size, "/tmp/perf-jit-code-XXXXXX");
 	fd = mkstemp(path);
 	if (fd < 0)
-		return errno;
+		return -errno;
 
 	ok = write_elf(fd, like, sym, code);
 	if (!close(fd) && ok)
 		return 0;
 
 	unlink(path);
-	return EIO;
+	return -EIO;
 }

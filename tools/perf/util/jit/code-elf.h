@@ -9,7 +9,7 @@ struct symbol;
 
 /*
  * Write a temporary ELF file that has @code at @sym's address, for the machine of
- * the ELF header @like, and put its name in @path. Returns 0 or an errno.
+ * the ELF header @like, and put its name in @path. Returns 0 or -errno.
  */
 int code_elf__write_temp(const u8 *like, const struct symbol *sym, void *code,
 			 char *path, size_t size);

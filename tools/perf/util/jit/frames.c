@@ -321,11 +321,12 @@ static enum caller chain__check_caller(const struct chain *chain, u64 ip)
 
 		if (read_file(thread, al.map, al.addr + 1 - sizeof(code), code, sizeof(code)) &&
 		    chain->abi->ends_with_call(code))
-			caller = is_precompiled(thread, al.map, time) ? CALLER__JIT : CALLER__NATIVE;
+			caller = is_precompiled(thread, al.map, time) ? CALLER__JIT :
+									CALLER__NATIVE;
 		goto out;
 	}
 
-	/* JIT code cannot be read. But a word that points at a function's start is no return address. */
+	/* JIT code is not at hand, but a pointer to a function's start is no return address. */
 	if (!thread__find_symbol(thread, PERF_RECORD_MISC_USER, ip + 1, time, &next) ||
 	    next.addr != next.sym->start)
 		caller = CALLER__JIT;

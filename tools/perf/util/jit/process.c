@@ -99,7 +99,9 @@ static pid_t unseen_parent(const struct jit_process *process, struct machine *ma
 
 	if (process->saved)
 		return process->saved->parent;
-	return machine->is_live && proc_info__read(&info, pid) ? proc_info__memory_parent(&info) : 0;
+	if (machine->is_live && proc_info__read(&info, pid))
+		return proc_info__memory_parent(&info);
+	return 0;
 }
 
 /* The process that had @pid at @time, with up to @nr_ancestors of those that no event told of. */
@@ -194,7 +196,7 @@ static struct perf_map_hit jit_process__find_own(struct jit_process *process, u6
 static bool holds_for_fork(const struct perf_map_hit *hit, const struct jit_process *ancestor,
 			   u64 fork_time)
 {
-	/* The address was being reused at the time of the fork, so the child may have either code. */
+	/* The address was being reused during the fork, so the child may have either code. */
 	if (hit->is_changing)
 		return false;
 
@@ -302,8 +304,8 @@ void jit_process__fork(struct thread *child, struct thread *parent,
 	if (code.nr && machine__lock_names(machine)) {
 		process = jit_process__new(machine, event->pid, time, /*nr_ancestors=*/0);
 		if (process) {
-			process->parent = maps__findnew_jit_process(thread__maps(parent), event->ppid,
-								    time);
+			process->parent = maps__findnew_jit_process(thread__maps(parent),
+								    event->ppid, time);
 			if (process->parent)
 				refcount_inc(&process->parent->refcnt);
 			process->fork_time = time;

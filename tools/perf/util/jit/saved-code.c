@@ -117,7 +117,7 @@ int jit_code__extract(struct machine *machine, const struct symbol *sym, char *p
 	    !memcmp(search.header.magic, JIT_CODE_MAGIC, sizeof(search.header.magic)))
 		perf_map_reader__visit_hits(origin.process->copy, compare_code, &search);
 	if (search.code && !search.is_unsure)
-		err = code_elf__write_temp(search.header.elf, sym, search.code, path, size);
+		err = -code_elf__write_temp(search.header.elf, sym, search.code, path, size);
 
 	fclose(search.file);
 	free(search.code);

@@ -251,7 +251,8 @@ static bool object__read_bias(struct object *obj)
 	close(fd);
 	for (ssize_t i = 0; i + 1 < size / (wide ? 8 : 4); i += 2) {
 		if ((wide ? auxv.wide[i] : auxv.narrow[i]) == AT_ENTRY) {
-			obj->bias = (wide ? auxv.wide[i + 1] : auxv.narrow[i + 1]) - obj->layout.entry;
+			obj->bias = wide ? auxv.wide[i + 1] : auxv.narrow[i + 1];
+			obj->bias -= obj->layout.entry;
 			return true;
 		}
 	}
@@ -316,7 +317,8 @@ static void object__search_biases(struct object *obj, const struct scanned_mappi
 			continue;
 
 		obj->bias = m->start - m->pgoff - (seg->vaddr - seg->offset);
-		if ((!nr || obj->bias != biases[nr - 1]) && object__bias_fits(obj, &is_loaded[nr])) {
+		if ((!nr || obj->bias != biases[nr - 1]) &&
+		    object__bias_fits(obj, &is_loaded[nr])) {
 			nr_loaded += is_loaded[nr];
 			biases[nr++] = obj->bias;
 		}

@@ -86,7 +86,9 @@ static struct inode_id inode_id__of(const struct perf_record_mmap2 *event)
 {
 	if (event->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
 		return (struct inode_id){};
-	return (struct inode_id){ makedev(event->maj, event->min), event->ino, event->ino_generation };
+	return (struct inode_id){
+		makedev(event->maj, event->min), event->ino, event->ino_generation,
+	};
 }
 
 /* An inode number means nothing on another file system, such as a copy for analysis. */
@@ -111,20 +113,18 @@ static int open_recorded(struct dso *dso, struct inode_id id, struct thread *thr
 {
 	int cached, fd = recorded_file__open(dso__long_name(dso), thread__nsinfo(thread));
 	char path[PATH_MAX];
-	struct build_id bid;
 
 	if (fd >= 0) {
-		elf_file__read_build_id(fd, &bid);
-		if (!dso__has_other_build_id(dso, bid.data, bid.size)) {
-			if (!inode_id__was_replaced_by(id, fd))
-				return fd;
+		bool has_its_id = elf_file__is(fd, dso__bid(dso));
 
-			/* perf record read the header's build id from this successor, and cached it. */
-			close(fd);
-			return -ENOENT;
-		}
+		if (has_its_id && !inode_id__was_replaced_by(id, fd))
+			return fd;
+
 		close(fd);
 		fd = -ENOENT;
+		/* If so, perf record took the build id from the successor, and cached that. */
+		if (has_its_id)
+			return fd;
 	}
 
 	if (!dso__build_id_filename(dso, path, sizeof(path), /*is_debug=*/false))
@@ -268,7 +268,7 @@ static int insert_overlay(struct thread *thread, struct map *map, struct exec_im
 		return insert_refused(thread, map, refusal);
 
 	if (image && exec_image__holds(image, thread, map)) {
-		/* An overlay has a build id if it begins with an ELF header: is it the program's? */
+		/* An overlay that begins with an ELF header has a build id. Whose is it? */
 		if ((event->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) &&
 		    dso__has_other_build_id(map__dso(image->text), event->build_id,
 					    event->build_id_size))

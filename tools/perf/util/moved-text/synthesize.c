@@ -24,14 +24,12 @@ int moved_text_synthesis__hold(struct moved_text_synthesis *synthesis,
 	return strbuf_add(&synthesis->held, event, event->header.size);
 }
 
-static union perf_event *with_sample_id(union perf_event *event,
-					const struct perf_record_mmap2 *record,
-					const struct machine *machine)
+static void copy_with_sample_id(union perf_event *event, const struct perf_record_mmap2 *record,
+				const struct machine *machine)
 {
 	memcpy(event, record, record->header.size);
 	memset((char *)event + record->header.size, 0, machine->id_hdr_size);
 	event->header.size += machine->id_hdr_size;
-	return event;
 }
 
 static bool is_part_of(const struct perf_record_mmap2 *record,
@@ -50,20 +48,21 @@ int moved_text_synthesis__finish(struct moved_text_synthesis *synthesis,
 	struct moved_text_scan *scan = &synthesis->scan;
 	size_t next = 0;
 	int err = 0;
+	u64 end;
 
 	if (machine__is_host(machine))
 		moved_text_scan__find(scan, machine->root_dir, pid);
 
 	for (size_t pos = 0; !err && pos < synthesis->held.len; pos += record->header.size) {
 		record = (void *)(synthesis->held.buf + pos);
-		for (; next < scan->nr_found && scan->found[next]->start < record->start + record->len;
-		     next++) {
+		end = record->start + record->len;
+		for (; next < scan->nr_found && scan->found[next]->start < end; next++) {
 			if (!(scan->found[next]->flags & MOVED_TEXT__CORRECTION))
 				continue;
 
 			loaded = scan->found[next];
-			err |= perf_tool__process_synth_event(tool, with_sample_id(event, loaded, machine),
-							      machine, process);
+			copy_with_sample_id(event, loaded, machine);
+			err |= perf_tool__process_synth_event(tool, event, machine, process);
 		}
 		if (!is_part_of(record, loaded)) {
 			memcpy(event, record, record->header.size);
@@ -72,7 +71,7 @@ int moved_text_synthesis__finish(struct moved_text_synthesis *synthesis,
 	}
 
 	for (size_t i = 0; !err && i < scan->nr_found; i++) {
-		with_sample_id(event, scan->found[i], machine);
+		copy_with_sample_id(event, scan->found[i], machine);
 		err = perf_tool__process_synth_event(tool, event, machine, process);
 	}
 

@@ -115,8 +115,11 @@ static u32 sort_into_buckets(const struct perf_map_ranges ranges)
 		ranges.buckets[bucket_of_entry(&ranges, entry, &classes)]++;
 	for (u32 bucket = 0; bucket <= ranges.bucket_mask; bucket++)
 		ranges.buckets[bucket + 1] += ranges.buckets[bucket];
-	for (u32 entry = ranges.nr; entry--; )
-		ranges.by_bucket[--ranges.buckets[bucket_of_entry(&ranges, entry, &classes)]] = entry;
+	for (u32 entry = ranges.nr; entry--; ) {
+		u32 bucket = bucket_of_entry(&ranges, entry, &classes);
+
+		ranges.by_bucket[--ranges.buckets[bucket]] = entry;
+	}
 	return classes;
 }
 

@@ -285,7 +285,7 @@ static bool reader__read_entry(struct perf_map_reader *map, u32 entry, struct na
 	while (!found && perf_map_lines__next(&lines, &line))
 		found = line.name && !to_skip--;
 
-	/* The line may have changed since the load: HotSpot, for one, rewrites its file in place. */
+	/* The line may have changed since the load: HotSpot rewrites its file in place. */
 	if (found && line.start == content->ranges.starts[entry] &&
 	    line.size == perf_map_ranges__size(&content->ranges, entry) &&
 	    (map->file.fixed_path || perf_map_file__is_intact(&map->file))) {
@@ -388,7 +388,8 @@ struct perf_map_reader *perf_map_reader__new(pid_t pid)
 }
 
 struct perf_map_reader *perf_map_reader__new_copy(pid_t pid, const char *path,
-				    const struct perf_map_batch *batches, size_t nr_batches)
+						  const struct perf_map_batch *batches,
+						  size_t nr_batches)
 {
 	struct perf_map_reader *map = perf_map_reader__new(pid);
 

@@ -60,7 +60,8 @@ struct perf_map_hit {
 struct perf_map_reader *perf_map_reader__new(pid_t pid);
 /* A copy of that map at @path. @batches, in order of time, must outlive it. */
 struct perf_map_reader *perf_map_reader__new_copy(pid_t pid, const char *path,
-				    const struct perf_map_batch *batches, size_t nr_batches);
+						  const struct perf_map_batch *batches,
+						  size_t nr_batches);
 void perf_map_reader__delete(struct perf_map_reader *map);
 
 /* Set up before the first lookup, and read after it. */

@@ -102,7 +102,7 @@ static void reader__search(struct perf_map_reader *map, struct memo *memo, u64 a
 
 	entry = perf_map_ranges__last(ranges, addr, memo->limit, limit);
 
-	/* With no line yet, take a later one: many JITs buffer their lines, or write them at exit. */
+	/* With no line yet, take a later one: JITs buffer lines, or write them at exit. */
 	if (entry == PERF_MAP_NO_ENTRY && !memo->limit)
 		entry = reader__search_from(map, addr, limit);
 

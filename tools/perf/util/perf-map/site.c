@@ -78,6 +78,9 @@ static void perf_map_site__find_tmp(struct perf_map_site *site)
 	int fd = site->is_gone ? -1 : proc__handle_in_root(site->pid, "tmp", O_DIRECTORY);
 	struct stat st;
 
+	/* If it has exited meanwhile its mounts are gone, and this is what was beneath them. */
+	if (fd >= 0 && site->own_tmp_fd >= 0 && !stat_proc(site->pid, "root", &st))
+		close_fd(&fd);
 	if (fd < 0)
 		return;
 
@@ -96,7 +99,7 @@ static bool perf_map_site__is_confined_with_our_tmp(struct perf_map_site *site)
 	if (site->has_own_tmp)
 		return false;
 
-	/* An exiting process loses these links before it counts as gone. Then the last answer holds. */
+	/* An exiting process loses these links before it counts as gone: keep the last answer. */
 	if (perf_map_site__refresh(site) && stat_proc(site->pid, "root", &root) &&
 	    stat_proc(site->pid, "ns/mnt", &mounts)) {
 		site->knows_root = true;
@@ -201,7 +204,7 @@ static int perf_map_site__open_at(struct perf_map_site *site, int dir, const cha
 
 	if (!refusal) {
 		fd = untrusted_file__reopen(path_fd);
-		/* That failed for want of /proc. Then there are no other users' processes to see. */
+		/* That failed for want of /proc, so no other user's process is in sight. */
 		if (fd == -ENOENT && !via)
 			fd = openat(dir, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
 		if (fd < 0)
@@ -235,7 +238,7 @@ int perf_map_site__open(struct perf_map_site *site, struct stat *st)
 
 	site->refusal = NULL;
 	if (symbol_conf.symfs && symbol_conf.symfs[0]) {
-		/* A symfs can be flat, so ask where a file of /tmp would be, and take its folder. */
+		/* A symfs can be flat, so ask where a file of /tmp would be. */
 		symbol__join_symfs(dir, TMP "map");
 		*strrchr(dir, '/') = '\0';
 		fd = perf_map_site__open_in(site, dir, site->pid, st);

@@ -83,7 +83,8 @@ bool elf_file__is_whole(int fd)
 	bool is_whole;
 
 	is_whole = gelf_getehdr(elf, &ehdr) &&
-		   (!ehdr.e_shoff || (!elf_getshdrstrndx(elf, &names) && elf_strptr(elf, names, 0)));
+		   (!ehdr.e_shoff ||
+		    (!elf_getshdrstrndx(elf, &names) && elf_strptr(elf, names, 0)));
 	elf_end(elf);
 	return is_whole;
 }
@@ -105,3 +106,13 @@ bool elf_file__is_whole(int fd __maybe_unused)
 	return false;
 }
 #endif
+
+bool elf_file__is(int fd, const struct build_id *bid)
+{
+	struct build_id found;
+
+	/* An id from an old header is padded with zeroes, and so is @found. */
+	return !build_id__is_defined(bid) ||
+	       (elf_file__read_build_id(fd, &found) && found.size <= bid->size &&
+		!memcmp(found.data, bid->data, bid->size));
+}

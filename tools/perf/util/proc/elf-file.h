@@ -14,6 +14,8 @@ struct Elf *elf_file__begin(int fd);
 /* Both leave @bid empty, and return false, if there is none. */
 bool elf_file__read_build_id(int fd, struct build_id *bid);
 bool elf_memory__read_build_id(char *image, size_t size, struct build_id *bid);
+/* Does it have the build id @bid? Any file will do if that is empty. */
+bool elf_file__is(int fd, const struct build_id *bid);
 
 /*
  * A copy of a file's first pages has the file's build id, but none of its symbols.

@@ -71,9 +71,10 @@ bool proc_info__read(struct proc_info *info, pid_t pid)
 		uids = strstr(status, "\nUid:");
 
 	snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	info->nspid = pid;
+	/* It stays 0, or is given as 0, if the process is reaped meanwhile. */
+	info->nspid = 0;
 	ok = uids && sscanf(uids, "\nUid: %u %*u %*u %u", &info->uid, &info->fsuid) == 2 &&
-	     !nsinfo__get_nspid(&tgid, &info->nspid, &in_pidns, path);
+	     !nsinfo__get_nspid(&tgid, &info->nspid, &in_pidns, path) && info->nspid > 0;
 	free(status);
 	free(stat);
 	return ok;

@@ -34,11 +34,6 @@
 /* A server can have a million descriptors, nearly all of them sockets. */
 #define MAX_FDS		4096
 
-bool is_same_build_id(const struct build_id *a, const struct build_id *b)
-{
-	return a->size == b->size && !memcmp(a->data, b->data, a->size);
-}
-
 u32 inode_generation(int fd)
 {
 	/* File systems store an int, whatever the request says. */
@@ -130,7 +125,6 @@ bool mapped_file__locate(struct mapped_file *file, struct proc_mapping *header)
 static int open_if_same(const struct mapped_file *file, int handle, bool any_name)
 {
 	char link[LINK_SIZE], name[PATH_MAX];
-	struct build_id bid;
 	struct stat st;
 	int fd = -ESTALE;
 
@@ -144,9 +138,7 @@ static int open_if_same(const struct mapped_file *file, int handle, bool any_nam
 		fd = untrusted_file__reopen(handle);
 	close(handle);
 
-	if (fd >= 0 && (inode_is_reused(fd, file->generation) ||
-			(build_id__is_defined(&file->bid) &&
-			 !(elf_file__read_build_id(fd, &bid) && is_same_build_id(&bid, &file->bid))))) {
+	if (fd >= 0 && (inode_is_reused(fd, file->generation) || !elf_file__is(fd, &file->bid))) {
 		close(fd);
 		return -ESTALE;
 	}
@@ -209,7 +201,8 @@ int mapped_file__open(const struct mapped_file *file)
 
 	/* A link there is named for its range, which mprotect() can have changed. */
 	fd = try_path(file, map_files_link(file, link), /*any_name=*/false);
-	if (fd < 0 && fd != -EPERM && !file->no_search && mapped_file__locate(&now, /*header=*/NULL))
+	if (fd < 0 && fd != -EPERM && !file->no_search &&
+	    mapped_file__locate(&now, /*header=*/NULL))
 		fd = try_path(file, map_files_link(&now, link), /*any_name=*/false);
 	err = fd;
 

@@ -46,6 +46,5 @@ bool mapped_file__read_name(const struct mapped_file *file, char name[PATH_MAX])
 u32 inode_generation(int fd);
 /* Is @fd a later file that got the inode number of one with @generation? */
 bool inode_is_reused(int fd, u32 generation);
-bool is_same_build_id(const struct build_id *a, const struct build_id *b);
 
 #endif /* __PERF_PROC_MAPPED_FILE_H */

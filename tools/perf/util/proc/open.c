@@ -64,7 +64,7 @@ int untrusted_file__open(const char *path)
 	fd = untrusted_file__reopen(handle);
 	close(handle);
 
-	/* That failed for want of /proc. Then there are no other users' processes to see. */
+	/* That failed for want of /proc, so no other user's process is in sight. */
 	return fd == -ENOENT ? open_for_reading(path) : fd;
 }
 

@@ -184,6 +184,7 @@ static void copier__take(struct perf_map_extra *extra, struct perf_map_copy *map
 {
 	struct jit_code_copier *copier = container_of(extra, struct jit_code_copier, extra);
 	struct code_memory memory = { .fd = -1 };
+	struct spool *spool = &map->store->spool;
 	struct jit_code_copy *code;
 	size_t first_new;
 	u64 now;
@@ -209,7 +210,7 @@ static void copier__take(struct perf_map_extra *extra, struct perf_map_copy *map
 		code_memory__init(&memory, map->saved.pid);
 	for (size_t i = first_new; i < code->nr; i++) {
 		if (!code->functions[i].is_overwritten)
-			jit_function__read(&code->functions[i], &memory, &map->store->spool, copier);
+			jit_function__read(&code->functions[i], &memory, spool, copier);
 	}
 	code_memory__exit(&memory);
 

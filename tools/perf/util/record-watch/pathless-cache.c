@@ -17,7 +17,6 @@
 #include "cache-file.h"
 #include "debug.h"
 #include "proc/elf-file.h"
-#include "proc/mapped-file.h"
 
 #define CHUNK_SIZE	(128 * 1024)
 /* For one run of perf. The files may be another user's, and the cache root's. */
@@ -61,7 +60,7 @@ static int copy_sparse(int from, int to)
 		if (pread(from, chunk, size, pos) != size) {
 			err = -(errno ?: ESTALE);
 		} else if (memchr_inv(chunk, 0, size)) {
-			/* Even a tiny file costs a whole chunk, so the budget limits their number too. */
+			/* A tiny file costs a whole chunk, which limits their number too. */
 			budget -= min_t(u64, budget, CHUNK_SIZE);
 			if (pwrite(to, chunk, size, pos) != size)
 				err = -(errno ?: ENOSPC);
@@ -70,15 +69,6 @@ static int copy_sparse(int from, int to)
 	free(chunk);
 
 	return !err && ftruncate(to, st.st_size) ? -errno : err;
-}
-
-/* The cache is shared by all recordings, so a wrong file there would spoil later ones too. */
-static bool is_the_file(int fd, const struct build_id *bid)
-{
-	struct build_id found;
-
-	return elf_file__read_build_id(fd, &found) && is_same_build_id(&found, bid) &&
-	       elf_file__is_whole(fd);
 }
 
 int pathless_cache__add(int fd, const char *name, const struct build_id *bid)
@@ -95,7 +85,8 @@ int pathless_cache__add(int fd, const char *name, const struct build_id *bid)
 		return copy_fd;
 
 	err = copy_sparse(fd, copy_fd);
-	if (!err && !is_the_file(copy_fd, bid))
+	/* All recordings share the cache, so a wrong file there would spoil later ones too. */
+	if (!err && !(elf_file__is(copy_fd, bid) && elf_file__is_whole(copy_fd)))
 		err = -ESTALE;
 	if (close(copy_fd) && !err)
 		err = -errno;

@@ -47,7 +47,7 @@ struct file {
 	u64 ino;
 	u32 generation;
 	struct build_id bid;
-	/* Open until it is known to be sampled. Else -errno; -EALREADY if there is nothing to do. */
+	/* Open while it waits to be saved. Else -errno; -EALREADY if there is nothing to do. */
 	int fd;
 	int nr_mappings;
 	unsigned int last_poll;
@@ -127,7 +127,7 @@ static void file__save(struct record_pathless *rp, struct file *file)
 		memcpy(job->name, file->name, strlen(file->name) + 1);
 		worker__add(&rp->worker, save_job__run, job);
 
-		/* Each job that waits has a descriptor, and the recording must not run out of them. */
+		/* Each job holds a descriptor, and the recording must not run out of them. */
 		if (!getrlimit(RLIMIT_NOFILE, &limit) && file->fd > 0 &&
 		    (rlim_t)file->fd > limit.rlim_cur - limit.rlim_cur / 4)
 			worker__flush(&rp->worker);
@@ -404,7 +404,8 @@ static void pathless__mapped(struct process_client *client, struct watched_proce
 	struct process *process;
 	struct file *file;
 
-	if ((verdict != VERDICT__FILE && verdict != VERDICT__FILE_OR_JIT) || event->filename[0] != '/')
+	if ((verdict != VERDICT__FILE && verdict != VERDICT__FILE_OR_JIT) ||
+	    event->filename[0] != '/')
 		return;
 
 	process = process__findnew(rp, watched);
@@ -454,10 +455,11 @@ static void pathless__forget(struct process_client *client, struct watched_proce
 static void pathless__forked(struct process_client *client, struct watched_process *watched,
 			     struct watched_process *watched_parent)
 {
-	struct process *child, *parent = watched_parent->client_data[client->id];
+	struct process *child = NULL, *parent = watched_parent->client_data[client->id];
 
 	pathless__forget(client, watched);
-	child = parent && parent->nr_mappings ? process__findnew(to_pathless(client), watched) : NULL;
+	if (parent && parent->nr_mappings)
+		child = process__findnew(to_pathless(client), watched);
 	if (!child)
 		return;
 

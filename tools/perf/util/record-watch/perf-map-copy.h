@@ -26,7 +26,8 @@ struct perf_map_extra {
 	/** @take: The copy has new batches, which were all absent at @absent_clock. */
 	void (*take)(struct perf_map_extra *extra, struct perf_map_copy *copy, u64 absent_clock);
 	/** @save: The copy has been saved. Returns 0 or a negative errno. */
-	int (*save)(struct perf_map_extra *extra, struct perf_map_copy *copy, struct machine *machine);
+	int (*save)(struct perf_map_extra *extra, struct perf_map_copy *copy,
+		    struct machine *machine);
 	void (*free_state)(void *state);
 };
 
@@ -46,7 +47,7 @@ struct perf_map_store {
  */
 struct perf_map_copy {
 	struct perf_map_store *store;
-	/** @changes: Seen but not yet copied. With @fd, their file, it is under the worker's lock. */
+	/** @changes: Seen but not yet copied, from @fd. The worker's lock guards both. */
 	struct list_head changes;
 	int fd;
 

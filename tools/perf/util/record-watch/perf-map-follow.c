@@ -50,7 +50,7 @@ struct perf_map_follower {
 	struct process_client client;
 	struct record_watch *watch;
 	struct process_table *table;
-	/* With --overwrite the watch sees no samples, so every process that it hears of is wanted. */
+	/* With --overwrite the watch sees no samples, so every process is wanted. */
 	bool samples_unseen;
 	struct list_head due;
 	u64 ticks, hurried_until, now;
@@ -62,10 +62,6 @@ static struct perf_map_follower *to_follower(struct process_client *client)
 {
 	return container_of(client, struct perf_map_follower, client);
 }
-
-#define for_each_followed(follower, process, map)			\
-	list_for_each_entry(process, &(follower)->table->all, node)	\
-		if (!((map) = (process)->client_data[(follower)->client.id])) {} else
 
 static struct followed *follower__findnew(struct perf_map_follower *follower,
 					  struct watched_process *process)
@@ -143,11 +139,13 @@ static void follower__meet(struct perf_map_follower *follower, struct followed *
 static struct followed *follower__find_namesake(struct perf_map_follower *follower,
 						struct followed *map)
 {
-	struct followed *other, *last = NULL;
 	struct watched_process *process;
+	struct followed *last = NULL;
 
-	for_each_followed(follower, process, other) {
-		if (other->copy && other->file.version.ino == map->file.version.ino &&
+	list_for_each_entry(process, &follower->table->all, node) {
+		struct followed *other = process->client_data[follower->client.id];
+
+		if (other && other->copy && other->file.version.ino == map->file.version.ino &&
 		    other->file.version.dev == map->file.version.dev &&
 		    other->file.site.info.nspid == map->file.site.info.nspid)
 			last = other;
@@ -257,8 +255,10 @@ static void follower__forked(struct process_client *client, struct watched_proce
 {
 	struct perf_map_follower *follower = to_follower(client);
 	struct followed *parent = follower__findnew(follower, parent_process);
-	struct followed *child = parent && parent->may_jit ? follower__findnew(follower, process) : NULL;
+	struct followed *child = NULL;
 
+	if (parent && parent->may_jit)
+		child = follower__findnew(follower, process);
 	if (child)
 		child->may_jit = true;
 	/* A look now tells the lines that the child inherited from those that come later. */
@@ -321,7 +321,8 @@ static void followed__add_to(const struct followed *map, struct perf_map_save *s
 	};
 
 	if (map->is_mixed)
-		entry.who.refusal = "two processes with one pid, in different namespaces, write to it";
+		entry.who.refusal =
+			"two processes with one pid, in different namespaces, write to it";
 	if (!realloc_array_as_needed(save->processes, save->allocated, save->nr, NULL))
 		save->processes[save->nr++] = entry;
 }
@@ -351,18 +352,17 @@ static void follower__end_file(struct perf_map_follower *follower)
 void perf_map_follower__save(struct perf_map_follower *follower, struct perf_session *session)
 {
 	struct watched_process *process;
-	struct followed *map;
 
 	if (!follower)
 		return;
 
 	record_watch__pause(follower->watch);
-	for_each_followed(follower, process, map) {
-		if (map->is_wanted && !map->is_over)
+	list_for_each_entry(process, &follower->table->all, node) {
+		struct followed *map = process->client_data[follower->client.id];
+
+		if (map && map->is_wanted && !map->is_over)
 			follower__look(follower, map, /*is_last=*/true);
-	}
-	for_each_followed(follower, process, map) {
-		if (followed__is_worth_saving(map))
+		if (map && followed__is_worth_saving(map))
 			followed__add_to(map, &follower->save);
 	}
 	follower->save.session = session;

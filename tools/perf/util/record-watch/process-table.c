@@ -10,12 +10,6 @@
 #include "event.h"
 #include "intlist.h"
 
-#define tell_clients(table, callback, ...)						\
-	do {										\
-		for (int _i = 0; _i < (table)->nr_clients; _i++)			\
-			(table)->clients[_i]->callback((table)->clients[_i], __VA_ARGS__);	\
-	} while (0)
-
 struct watched_process *process_table__get(struct process_table *table, pid_t pid, bool is_alive)
 {
 	struct int_node *node = intlist__findnew(table->by_pid, pid);
@@ -43,9 +37,9 @@ struct watched_process *process_table__get(struct process_table *table, pid_t pi
 
 static void process_table__free(struct process_table *table, struct watched_process *process)
 {
-	for (int i = 0; i < table->nr_clients; i++) {
-		if (process->client_data[i])
-			table->clients[i]->forget(table->clients[i], process);
+	for (struct process_client *c = table->clients; c; c = c->next) {
+		if (process->client_data[c->id])
+			c->forget(c, process);
 	}
 	if (!process->is_replaced)
 		intlist__remove(table->by_pid, intlist__find(table->by_pid, process->pid));
@@ -83,7 +77,8 @@ static void process_table__end(struct process_table *table, struct watched_proce
 {
 	process->has_exited = true;
 	watched_text__clear(&process->text);
-	tell_clients(table, exited, process);
+	for (struct process_client *c = table->clients; c; c = c->next)
+		c->exited(c, process);
 	process->refs -= process->is_held;
 	process->is_held = false;
 }
@@ -108,7 +103,8 @@ static void process_table__fork(struct process_table *table, struct watched_proc
 	child->forked_at = time;
 	process_table__set_parent(table, child, parent);
 	watched_process__inherit_text(child, parent, table);
-	tell_clients(table, forked, child, parent);
+	for (struct process_client *c = table->clients; c; c = c->next)
+		c->forked(c, child, parent);
 	process_table__put(table, child);
 }
 
@@ -145,7 +141,8 @@ void process_table__event(struct process_table *table, const union perf_event *e
 	if (type == PERF_RECORD_MMAP2) {
 		enum verdict verdict = watched_process__judge(process, table, &event->mmap2, time);
 
-		tell_clients(table, mapped, process, &event->mmap2, time, verdict);
+		for (struct process_client *c = table->clients; c; c = c->next)
+			c->mapped(c, process, &event->mmap2, time, verdict);
 	} else if (type == PERF_RECORD_COMM) {
 		bool is_exec = event->header.misc & PERF_RECORD_MISC_COMM_EXEC;
 
@@ -155,7 +152,8 @@ void process_table__event(struct process_table *table, const union perf_event *e
 			process_table__set_parent(table, process, /*parent=*/NULL);
 			watched_text__clear(&process->text);
 		}
-		tell_clients(table, named, process, is_exec);
+		for (struct process_client *c = table->clients; c; c = c->next)
+			c->named(c, process, is_exec);
 	} else if (type == PERF_RECORD_FORK) {
 		process_table__fork(table, process, event->fork.pid, time);
 	} else {
@@ -169,8 +167,8 @@ void process_table__sampled(struct process_table *table, pid_t pid)
 	/* A process is sampled as it exits too, after the event that says so. */
 	struct watched_process *process = process_table__get(table, pid, /*is_alive=*/false);
 
-	if (process)
-		tell_clients(table, sampled, process);
+	for (struct process_client *c = table->clients; process && c; c = c->next)
+		c->sampled(c, process);
 	process_table__put(table, process);
 }
 
@@ -178,17 +176,18 @@ bool process_table__tick(struct process_table *table, u64 now)
 {
 	bool is_hurried = false;
 
-	for (int i = 0; i < table->nr_clients; i++)
-		is_hurried |= table->clients[i]->tick(table->clients[i], now);
+	for (struct process_client *c = table->clients; c; c = c->next)
+		is_hurried |= c->tick(c, now);
 	process_table__settle_suspects(table);
 	return is_hurried;
 }
 
 void process_table__add_client(struct process_table *table, struct process_client *client)
 {
-	assert(table->nr_clients < MAX_PROCESS_CLIENTS);
-	client->id = table->nr_clients++;
-	table->clients[client->id] = client;
+	client->id = table->clients ? table->clients->id + 1 : 0;
+	assert(client->id < MAX_PROCESS_CLIENTS);
+	client->next = table->clients;
+	table->clients = client;
 }
 
 int process_table__init(struct process_table *table)
@@ -205,7 +204,7 @@ void process_table__exit(struct process_table *table)
 
 	list_for_each_entry_safe(process, next, &table->all, node)
 		process_table__free(table, process);
-	for (int i = 0; i < table->nr_clients; i++)
-		table->clients[i]->delete(table->clients[i]);
+	for (struct process_client *c; (c = table->clients); c->delete(c))
+		table->clients = c->next;
 	intlist__delete(table->by_pid);
 }

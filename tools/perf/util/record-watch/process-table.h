@@ -21,7 +21,7 @@ struct watched_process {
 	/** @refs: The table has one until the process exits. Children and clients have others. */
 	unsigned int refs;
 	pid_t pid;
-	/** @forked_at: 0 if it is older than the recording. @replaced_at: When its pid passed on. */
+	/** @forked_at: 0 if that was not seen. @replaced_at: When its pid passed on. */
 	u64 forked_at, replaced_at;
 	/** @parent: Whose memory it has a copy of, until its next exec. */
 	struct watched_process *parent;
@@ -41,6 +41,7 @@ struct watched_process {
  * dsos alone. Times are those of the recording's clock, and 0 where it has none.
  */
 struct process_client {
+	struct process_client *next;
 	int id;
 	/** @mapped: User space code. A synthesized event has time 0, and is of a file. */
 	void (*mapped)(struct process_client *client, struct watched_process *process,
@@ -67,8 +68,7 @@ struct process_client {
 struct process_table {
 	struct intlist *by_pid;
 	struct list_head all, suspected;
-	struct process_client *clients[MAX_PROCESS_CLIENTS];
-	int nr_clients;
+	struct process_client *clients;
 	/** @emit: Add a record, with no sample id yet, to the events. */
 	void (*emit)(struct process_table *table, const struct perf_record_mmap2 *record, u64 time);
 };

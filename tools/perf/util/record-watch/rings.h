@@ -16,7 +16,7 @@ union perf_event;
 struct queued_event {
 	struct list_head node;
 	u64 time;
-	/** @sampled_pid: Unless it is 0, this stands for samples of that process, and has no @event. */
+	/** @sampled_pid: If not 0, this stands for samples of that process, with no @event. */
 	pid_t sampled_pid;
 	u64 event[];
 };

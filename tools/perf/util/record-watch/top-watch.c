@@ -63,7 +63,7 @@ void top_watch__event(struct top_watch *watch, const union perf_event *event)
 		machine__for_each_thread(watch->machine, add_old_process, &watch->table);
 	watch->knows_old_processes = true;
 
-	/* Records take effect as they are emitted, so any time but 0, for "synthesized", will do. */
+	/* Records take effect as they are emitted, so any time will do. 0 means none. */
 	if (event->header.type == PERF_RECORD_SAMPLE)
 		process_table__tick(&watch->table, /*now=*/1);
 	else if (process_table__wants(event))

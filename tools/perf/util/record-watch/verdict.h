@@ -29,7 +29,7 @@ enum verdict {
 struct watched_text {
 	/** @ranges: Where files have had code since the last exec. */
 	struct address_ranges ranges;
-	/** @suspects: Overlays on those ranges. While there are any, @node is in the table's list. */
+	/** @suspects: Overlays on those ranges. If there are any, the table lists @node. */
 	struct suspect *suspects;
 	size_t nr_suspects, suspects_allocated;
 	struct list_head node;

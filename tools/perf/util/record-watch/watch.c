@@ -45,9 +45,11 @@ struct record_watch {
 	/* A reader of perf.data may have processed all events up to this time. */
 	u64 flushed_time;
 
+	/* Held while the table and its clients run. */
 	struct mutex table_lock;
 	struct process_table table;
 
+	/* Guards the records that wait to be written. */
 	struct mutex emitted_lock;
 	struct list_head emitted;
 };
@@ -103,7 +105,7 @@ void record_watch__synthesized(struct record_watch *watch, const union perf_even
 {
 	const struct perf_record_mmap2 *mmap2 = &event->mmap2;
 
-	/* A JIT can have 60,000 mappings, and the synthesis has dealt with any moved text in them. */
+	/* Only files matter here: the synthesis has dealt with moved text in other memory. */
 	if (watch && process_table__wants(event) &&
 	    (event->header.type != PERF_RECORD_MMAP2 ||
 	     map_kind__is_file(map_kind__classify(mmap2->filename, mmap2->prot, mmap2->flags))))
@@ -158,7 +160,7 @@ static void record_watch__run(void *arg)
 
 void record_watch__start(struct record_watch *watch)
 {
-	if (!watch || (!watch->table.nr_clients && !moved_text__enabled) ||
+	if (!watch || (!watch->table.clients && !moved_text__enabled) ||
 	    pipe2(watch->stop_pipe, O_CLOEXEC))
 		return;
 
