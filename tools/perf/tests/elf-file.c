@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #include <linux/kernel.h>
 
@@ -48,8 +49,10 @@ static int check_image(int fd, void *data, size_t size)
 {
 	struct build_id bid;
 
-	TEST_ASSERT_VAL("memory", elf_memory__read_build_id(data, size, &bid) && is_the_id(&bid));
-	TEST_ASSERT_VAL("cut", !elf_memory__read_build_id(data, size - 1, &bid) && !bid.size);
+	/* As in /proc/PID/mem, the image need not be at the start. */
+	TEST_ASSERT_VAL("write", pwrite(fd, data, size, 100) == (ssize_t)size);
+	TEST_ASSERT_VAL("image", elf_image__read_build_id(fd, 100, size, &bid) && is_the_id(&bid));
+	TEST_ASSERT_VAL("cut", !elf_image__read_build_id(fd, 100, size - 1, &bid) && !bid.size);
 
 	TEST_ASSERT_VAL("write", pwrite(fd, data, size, 0) == (ssize_t)size);
 	TEST_ASSERT_VAL("file", elf_file__read_build_id(fd, &bid) && is_the_id(&bid));
@@ -58,6 +61,26 @@ static int check_image(int fd, void *data, size_t size)
 		TEST_ASSERT_VAL("is short", !elf_file__read_build_id(fd, &bid));
 	}
 	return TEST_OK;
+}
+
+/* With no count in the header, the first section has it. libelf needs 200 bytes for each. */
+static int check_many_sections(int fd, Elf64_Ehdr ehdr)
+{
+	const Elf64_Shdr first = { .sh_size = htole64(5000000) };
+	struct rusage before, after;
+	struct build_id bid;
+
+	ehdr.e_shoff = htole64(4096);
+	ehdr.e_shentsize = htole16(sizeof(first));
+	TEST_ASSERT_VAL("write", pwrite(fd, &ehdr, sizeof(ehdr), 0) == sizeof(ehdr) &&
+			pwrite(fd, &first, sizeof(first), 4096) == sizeof(first) &&
+			!ftruncate(fd, 400000000));
+
+	getrusage(RUSAGE_SELF, &before);
+	elf_file__read_build_id(fd, &bid);
+	getrusage(RUSAGE_SELF, &after);
+	TEST_ASSERT_VAL("under 100 MB", after.ru_maxrss - before.ru_maxrss < 100000);
+	return ftruncate(fd, 0);
 }
 
 /* The first page of perf itself, and then zeroes, as a copy of its text on a huge page has. */
@@ -122,7 +145,8 @@ static int test__elf_file(struct test_suite *test __maybe_unused, int subtest __
 	TEST_ASSERT_VAL("mkstemp", fd >= 0);
 	unlink(path);
 	ret = check_image(fd, &big_32, sizeof(big_32)) ?:
-	      check_image(fd, &little_64, sizeof(little_64)) ?: check_copy_of_memory(fd);
+	      check_image(fd, &little_64, sizeof(little_64)) ?:
+	      check_many_sections(fd, little_64.ehdr) ?: check_copy_of_memory(fd);
 	close(fd);
 	return ret;
 }

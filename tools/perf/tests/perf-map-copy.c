@@ -75,7 +75,7 @@ static int check_copy(struct machine *machine __maybe_unused)
 	int ret;
 
 	TEST_ASSERT_VAL("memory", copy);
-	worker__init(&store.worker);
+	worker__init(&store.worker, "test");
 	perf_map_file__init(&file, getpid());
 	ret = check_steps(copy, &file) ?: check_busy_worker(copy, &file);
 	perf_map_file__exit(&file);

@@ -133,6 +133,22 @@ test_main_thread_exits() {
 	finish && expect_named
 }
 
+# The file is large, so that its copy takes a while.
+test_switch_output() {
+	head -c 100M /dev/urandom >> prog
+	launch --switch-output --no-no-buildid-cache "${from_memfd[@]}" && kill -USR2 "$recorder" &&
+		wait_until grep -q Dump stderr && expect_named perf.data.*
+}
+
+test_realtime() {
+	local priority
+
+	chrt -f 7 true 2> /dev/null || skip "may not set a realtime priority" || return
+	launch -r 7 --buildid-all "${from_memfd[@]}" && wait_until test -e "$cached" || return
+	priority=$(awk '$2 == "(perf-copy-files)" { print $40 }' "/proc/$recorder"/task/*/stat)
+	[ "$priority" = 0 ] || fail "Files are copied at the realtime priority '$priority'"
+}
+
 test_hostile_name() {
 	launch ./prog test -w pathless -- memfd /../../escaped prog "${spin[@]}" && finish &&
 		expect_named || return
@@ -246,6 +262,8 @@ pathless_case "DWARF call graphs in a memfd" test_call_graph
 pathless_case "A memfd whose main thread exits first" test_main_thread_exits
 pathless_case "A memfd's name does not lead out of the cache" test_hostile_name
 pathless_case "A file that is gone keeps no other out of the cache" test_other_files
+pathless_case "A file of --switch-output can be read at once" test_switch_output
+pathless_case "-r does not make the copying realtime" test_realtime
 pathless_case "-N saves nothing" test_no_cache -N
 pathless_case "-B saves nothing" test_no_cache -B
 pathless_case "A deleted program" test_deleted_attached

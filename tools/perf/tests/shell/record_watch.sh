@@ -14,7 +14,7 @@ expect_threads() {
 
 	# shellcheck disable=SC2016 # The command's parent is perf.
 	record_launched "${@:2}" -- sh -c 'cat /proc/$PPID/task/*/stat' || return
-	got=$(awk '$2 ~ /^\(perf-(watch|copy)\)$/ { print substr($2, 2, length($2) - 2) ":" $40 }' \
+	got=$(awk '$2 ~ /^\(perf-(watch|copy)/ { print substr($2, 2, length($2) - 2) ":" $40 }' \
 		"$workload_out" | xargs)
 	[ "$got" = "$1" ] || fail "Expected the threads '$1', got '$got'"
 }

@@ -177,7 +177,7 @@ static const struct {
 	},
 	[CAUSE_MOVED_TEXT] = {
 		"with no name:\n  recovery was denied:\n  ",
-		"Record as root or as its user, with its files unchanged on disk",
+		"Record as root or as its user, and keep its files or give them with --symfs",
 	},
 	[CAUSE_GUESSED] = {
 		"at addresses\n  that had several names. The last is shown, and may be wrong",

@@ -23,8 +23,8 @@ struct thread;
 /**
  * struct jit_process - Where the names of one address space's JIT code come from.
  *
- * It never changes: an exec makes a new one. The address space and its children
- * hold the references. The readers, and so the symbols, last as long as the machine.
+ * Once an address space has it, it does not change: an exec makes a new one. That
+ * and its children hold the references. The readers last as long as the machine.
  */
 struct jit_process {
 	refcount_t refcnt;

@@ -262,12 +262,12 @@ static bool object__read_bias(struct object *obj)
 /* This needs no mapping of the file, as the program may have replaced them all. */
 static void search_program(struct object obj)
 {
-	char path[PATH_MAX], name[PATH_MAX] = "";
+	char path[PATH_MAX], name[PATH_MAX];
 	struct stat st;
 
 	scnprintf(path, sizeof(path), "%s/proc/%d/exe", obj.root_dir, obj.pid);
 	obj.fd = proc__open(obj.root_dir, obj.pid, "exe");
-	if (!fstat(obj.fd, &st) && readlink(path, name, sizeof(name) - 1) > 0 &&
+	if (!fstat(obj.fd, &st) && *proc__read_link(path, name) &&
 	    !elf_layout__read(&obj.layout, obj.fd) && object__read_bias(&obj)) {
 		obj.name = name;
 		obj.ino = st.st_ino;
@@ -352,7 +352,6 @@ static void search_library(struct object obj, struct scanned_mapping *m)
 	const struct scanned_mapping *before = m > obj.scan->mappings ? m - 1 : NULL;
 	const struct mapped_file file = {
 		.pid = obj.pid, .start = m->start, .end = m->end, .name = m->name, .ino = m->ino,
-		.no_search = true,
 	};
 	int err;
 

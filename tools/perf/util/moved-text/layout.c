@@ -3,23 +3,15 @@
 #include "layout.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 #include <internal/lib.h>
 #include <linux/kernel.h>
 
 #include "proc/elf-file.h"
 
 #ifdef HAVE_LIBELF_SUPPORT
-#include <gelf.h>
-
-#define MAX_PHDRS		256
-#define MAX_DYNAMIC_BYTES	(16 * 1024)
-
-static bool has_pie_flag(Elf *elf, const GElf_Phdr *dynamic)
+static bool has_pie_flag(struct elf_file *file, const GElf_Phdr *dynamic)
 {
-	Elf_Data *tags = elf_getdata_rawchunk(elf, dynamic->p_offset,
-					      min_t(u64, dynamic->p_filesz, MAX_DYNAMIC_BYTES),
-					      ELF_T_DYN);
+	Elf_Data *tags = elf_file__read_segment(file, dynamic, ELF_T_DYN);
 	GElf_Dyn dyn;
 
 	for (int i = 0; gelf_getdyn(tags, i, &dyn) && dyn.d_tag != DT_NULL; i++) {
@@ -57,36 +49,32 @@ static bool elf_layout__add(struct elf_layout *layout, const GElf_Phdr *phdr, u6
 	return true;
 }
 
-static bool elf_layout__fill(struct elf_layout *layout, Elf *elf, u64 file_size)
+static bool elf_layout__fill(struct elf_layout *layout, struct elf_file *file, u64 file_size)
 {
-	GElf_Ehdr ehdr;
 	GElf_Phdr phdr;
 
-	if (!gelf_getehdr(elf, &ehdr) || ehdr.e_phnum > MAX_PHDRS ||
-	    (ehdr.e_type != ET_EXEC && ehdr.e_type != ET_DYN))
-		return false;
-
-	layout->entry = ehdr.e_entry;
-	layout->is_64_bit = gelf_getclass(elf) == ELFCLASS64;
-	layout->is_program = ehdr.e_type == ET_EXEC;
+	layout->entry = file->ehdr.e_entry;
+	layout->is_64_bit = gelf_getclass(file->elf) == ELFCLASS64;
+	layout->is_program = file->ehdr.e_type == ET_EXEC;
 	layout->nr_segments = 0;
-	for (int i = 0; i < ehdr.e_phnum; i++) {
-		if (!gelf_getphdr(elf, i, &phdr) || (phdr.p_type == PT_LOAD && phdr.p_filesz &&
-						     !elf_layout__add(layout, &phdr, file_size)))
+	for (int i = 0; gelf_getphdr(file->elf, i, &phdr); i++) {
+		if (phdr.p_type == PT_LOAD && phdr.p_filesz &&
+		    !elf_layout__add(layout, &phdr, file_size))
 			return false;
 		if (phdr.p_type == PT_DYNAMIC)
-			layout->is_program |= has_pie_flag(elf, &phdr);
+			layout->is_program |= has_pie_flag(file, &phdr);
 	}
-	return layout->nr_segments;
+	return layout->nr_segments && (file->ehdr.e_type == ET_EXEC || file->ehdr.e_type == ET_DYN);
 }
 
 int elf_layout__read(struct elf_layout *layout, int fd)
 {
-	Elf *elf = elf_file__begin(fd);
-	struct stat st;
-	bool ok = !fstat(fd, &st) && elf_layout__fill(layout, elf, st.st_size);
+	u64 size = fd__size(fd);
+	struct elf_file file;
+	bool ok = elf_file__open(&file, fd, /*base=*/0, size) &&
+		  elf_layout__fill(layout, &file, size);
 
-	elf_end(elf);
+	elf_file__close(&file);
 	return ok ? 0 : -ENOEXEC;
 }
 #else

@@ -285,7 +285,10 @@ static int insert_overlay(struct thread *thread, struct map *map, struct exec_im
 	return thread__insert_map(thread, map);
 }
 
-/* With no build id to compare, perf would take symbols from any file that has the path now. */
+/*
+ * With no build id to compare, perf would take symbols from any file that has the path
+ * now. If that is another, all that the correction covers stays raw, moved or not.
+ */
 static int insert_correction(struct thread *thread, struct map *map, struct inode_id id)
 {
 	int err, fd = open_recorded(map__dso(map), id, thread);
@@ -310,11 +313,11 @@ int moved_text__insert_map(struct thread *thread, struct map *map,
 	struct exec_image *image = maps__exec_image(thread__maps(thread));
 	struct inode_id id = inode_id__of(event);
 
-	if ((event->flags & MOVED_TEXT__CORRECTION) && id.ino)
-		return insert_correction(thread, map, id);
-
 	if (!moved_text__enabled || !(event->prot & PROT_EXEC))
 		return thread__insert_map(thread, map);
+
+	if ((event->flags & MOVED_TEXT__CORRECTION) && id.ino)
+		return insert_correction(thread, map, id);
 
 	if (image && !image->text) {
 		/* An executable stack comes before the program. */

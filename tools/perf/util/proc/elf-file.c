@@ -2,41 +2,74 @@
 /*
  * Read an ELF file that a live process controls.
  *
- * filename__read_build_id() and its like have libelf map the file, so a process
- * that truncates it would kill perf with SIGBUS. Here libelf reads it.
+ * libelf cannot be given such a file. If it maps it, a process that truncates the
+ * file kills perf with SIGBUS. If it reads it, a sparse file that claims millions
+ * of sections costs gigabytes. So libelf gets an empty image of the same size,
+ * into which only the parts that are needed have been read.
  */
 #include "elf-file.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 #include <linux/compiler.h>
 #include <linux/kernel.h>
 
 #include "build-id.h"
 
 #ifdef HAVE_LIBELF_SUPPORT
-#include <gelf.h>
+#define MAX_PHDRS		256
+#define MAX_SEGMENT_BYTES	(64 * 1024)
+/* The image takes address space, though no memory. */
+#define MAX_IMAGE_BYTES		(sizeof(long) == 8 ? 1ULL << 36 : 1ULL << 30)
 
-#define MAX_PHDRS	256
-#define MAX_NOTE_BYTES	(64 * 1024)
-
-Elf *elf_file__begin(int fd)
+static bool elf_file__load(struct elf_file *file, u64 offset, size_t size)
 {
-	Elf *elf;
-
-	elf_version(EV_CURRENT);
-	elf = elf_begin(fd, ELF_C_READ, NULL);
-	if (elf_kind(elf) == ELF_K_ELF)
-		return elf;
-
-	elf_end(elf);
-	return NULL;
+	return offset <= file->size && size <= file->size - offset &&
+	       pread(file->fd, file->image + offset, size, file->base + offset) == (ssize_t)size;
 }
 
-static bool search_notes(Elf *elf, const GElf_Phdr *phdr, struct build_id *bid)
+bool elf_file__open(struct elf_file *file, int fd, u64 base, u64 size)
 {
-	size_t next = 0, name, desc, size = min_t(u64, phdr->p_filesz, MAX_NOTE_BYTES);
-	Elf_Data *notes = elf_getdata_rawchunk(elf, phdr->p_offset, size,
-					       phdr->p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+	*file = (struct elf_file){ .fd = fd, .base = base };
+	file->size = min_t(u64, size, MAX_IMAGE_BYTES);
+	file->image = mmap(NULL, file->size, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (file->image == MAP_FAILED || !elf_file__load(file, 0, sizeof(Elf64_Ehdr)) ||
+	    memcmp(file->image, ELFMAG, SELFMAG))
+		return false;
+
+	elf_version(EV_CURRENT);
+	file->elf = elf_memory(file->image, file->size);
+	return gelf_getehdr(file->elf, &file->ehdr) && file->ehdr.e_phnum <= MAX_PHDRS &&
+	       file->ehdr.e_phoff >= gelf_fsize(file->elf, ELF_T_EHDR, 1, EV_CURRENT) &&
+	       elf_file__load(file, file->ehdr.e_phoff,
+			      gelf_fsize(file->elf, ELF_T_PHDR, file->ehdr.e_phnum, EV_CURRENT));
+}
+
+void elf_file__close(struct elf_file *file)
+{
+	elf_end(file->elf);
+	if (file->image != MAP_FAILED)
+		munmap(file->image, file->size);
+}
+
+Elf_Data *elf_file__read_segment(struct elf_file *file, const GElf_Phdr *phdr, Elf_Type type)
+{
+	size_t size = min_t(u64, phdr->p_filesz, MAX_SEGMENT_BYTES);
+
+	/* The header has been checked, and must not be read again. */
+	if (phdr->p_offset < sizeof(Elf64_Ehdr) || !elf_file__load(file, phdr->p_offset, size))
+		return NULL;
+	return elf_getdata_rawchunk(file->elf, phdr->p_offset, size, type);
+}
+
+static bool search_notes(struct elf_file *file, const GElf_Phdr *phdr, struct build_id *bid)
+{
+	Elf_Data *notes = elf_file__read_segment(file, phdr,
+						 phdr->p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+	size_t next = 0, name, desc;
 	GElf_Nhdr note;
 
 	while (notes && (next = gelf_getnote(notes, next, &note, &name, &desc))) {
@@ -50,52 +83,39 @@ static bool search_notes(Elf *elf, const GElf_Phdr *phdr, struct build_id *bid)
 	return false;
 }
 
-/* Ends @elf, which may be NULL. */
-static bool take_build_id(Elf *elf, struct build_id *bid)
+bool elf_image__read_build_id(int fd, u64 base, u64 size, struct build_id *bid)
 {
-	bool found = false;
+	struct elf_file file;
+	bool found = false, is_elf = elf_file__open(&file, fd, base, size);
 	GElf_Phdr phdr;
 
 	memset(bid, 0, sizeof(*bid));
-	for (int i = 0; !found && i < MAX_PHDRS && gelf_getphdr(elf, i, &phdr); i++)
-		found = phdr.p_type == PT_NOTE && search_notes(elf, &phdr, bid);
-	elf_end(elf);
+	for (int i = 0; is_elf && !found && gelf_getphdr(file.elf, i, &phdr); i++)
+		found = phdr.p_type == PT_NOTE && search_notes(&file, &phdr, bid);
+	elf_file__close(&file);
 	return found;
-}
-
-bool elf_file__read_build_id(int fd, struct build_id *bid)
-{
-	return take_build_id(elf_file__begin(fd), bid);
-}
-
-bool elf_memory__read_build_id(char *image, size_t size, struct build_id *bid)
-{
-	elf_version(EV_CURRENT);
-	return take_build_id(elf_memory(image, size), bid);
 }
 
 /* No loader maps the section headers, so a copy of memory has other bytes there, or none. */
 bool elf_file__is_whole(int fd)
 {
-	Elf *elf = elf_file__begin(fd);
-	GElf_Ehdr ehdr;
-	size_t names;
-	bool is_whole;
+	struct elf_file file;
+	bool is_whole = elf_file__open(&file, fd, /*base=*/0, fd__size(fd));
+	GElf_Shdr names;
 
-	is_whole = gelf_getehdr(elf, &ehdr) &&
-		   (!ehdr.e_shoff ||
-		    (!elf_getshdrstrndx(elf, &names) && elf_strptr(elf, names, 0)));
-	elf_end(elf);
+	if (is_whole && file.ehdr.e_shnum) {
+		size_t size = gelf_fsize(file.elf, ELF_T_SHDR, file.ehdr.e_shnum, EV_CURRENT);
+
+		is_whole = elf_file__load(&file, file.ehdr.e_shoff, size) &&
+			   gelf_getshdr(elf_getscn(file.elf, file.ehdr.e_shstrndx), &names) &&
+			   names.sh_type == SHT_STRTAB;
+	}
+	elf_file__close(&file);
 	return is_whole;
 }
 #else
-bool elf_file__read_build_id(int fd __maybe_unused, struct build_id *bid)
-{
-	return elf_memory__read_build_id(/*image=*/NULL, /*size=*/0, bid);
-}
-
-bool elf_memory__read_build_id(char *image __maybe_unused, size_t size __maybe_unused,
-			       struct build_id *bid)
+bool elf_image__read_build_id(int fd __maybe_unused, u64 base __maybe_unused,
+			      u64 size __maybe_unused, struct build_id *bid)
 {
 	memset(bid, 0, sizeof(*bid));
 	return false;
@@ -106,6 +126,18 @@ bool elf_file__is_whole(int fd __maybe_unused)
 	return false;
 }
 #endif
+
+u64 fd__size(int fd)
+{
+	struct stat st;
+
+	return fstat(fd, &st) ? 0 : st.st_size;
+}
+
+bool elf_file__read_build_id(int fd, struct build_id *bid)
+{
+	return elf_image__read_build_id(fd, /*base=*/0, fd__size(fd), bid);
+}
 
 bool elf_file__is(int fd, const struct build_id *bid)
 {

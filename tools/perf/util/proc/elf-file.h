@@ -4,23 +4,40 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <linux/types.h>
 
 struct build_id;
-struct Elf;
 
-/* Returns NULL unless @fd is an ELF file. The caller passes the result to elf_end(). */
-struct Elf *elf_file__begin(int fd);
+#ifdef HAVE_LIBELF_SUPPORT
+#include <gelf.h>
 
-/* Both leave @bid empty, and return false, if there is none. */
+/** struct elf_file - An ELF file that is not trusted, with its program headers. */
+struct elf_file {
+	/** @elf: Has only the bytes that were asked for. All others read as 0. */
+	Elf *elf;
+	GElf_Ehdr ehdr;
+	int fd;
+	u64 base;
+	char *image;
+	size_t size;
+};
+
+/* It is the @size bytes at @base of @fd. Call elf_file__close() even if this fails. */
+bool elf_file__open(struct elf_file *file, int fd, u64 base, u64 size);
+void elf_file__close(struct elf_file *file);
+/* The start of a segment, up to 64 KiB, or NULL. */
+Elf_Data *elf_file__read_segment(struct elf_file *file, const GElf_Phdr *phdr, Elf_Type type);
+#endif
+
+/* Both leave @bid empty, and return false, if there is none. The first is for /proc/PID/mem. */
+bool elf_image__read_build_id(int fd, u64 base, u64 size, struct build_id *bid);
 bool elf_file__read_build_id(int fd, struct build_id *bid);
-bool elf_memory__read_build_id(char *image, size_t size, struct build_id *bid);
 /* Does it have the build id @bid? Any file will do if that is empty. */
 bool elf_file__is(int fd, const struct build_id *bid);
 
-/*
- * A copy of a file's first pages has the file's build id, but none of its symbols.
- * Is @fd the real file?
- */
+/* A copy of a file's first pages has its build id, but no symbols. Is @fd the real file? */
 bool elf_file__is_whole(int fd);
+/* 0 if it cannot be told. */
+u64 fd__size(int fd);
 
 #endif /* __PERF_PROC_ELF_FILE_H */

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Notice that a mapped ELF file has lost its path, and learn which file it was. */
+/* Notice that a mapped ELF file has lost its path, and search its process for it. */
 #include "lost-path.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,13 +16,82 @@
 #include "mappings.h"
 #include "open.h"
 
-/* Linkers put the build id right behind the program headers. */
-#define HEADER_BYTES (64 * 1024)
+/* A server can have a million descriptors, nearly all of them sockets. */
+#define MAX_FDS 4096
+
+/*
+ * Set the range to that of the mapping which holds its start now. If the text has
+ * been moved, any other of the same name will do, unless @any_name. @header, if
+ * given, is where the file's first bytes are mapped, and is empty if they are not.
+ */
+static bool locate(struct mapped_file *file, bool any_name, struct proc_mapping *header)
+{
+	struct proc_mapping m, last_header = {};
+	struct proc_maps maps;
+	u64 addr = file->start;
+	bool found = false;
+
+	if (!proc_maps__open(&maps, /*root_dir=*/"", file->pid))
+		return false;
+
+	while (proc_maps__next(&maps, &m) && !(m.start > addr && (found || any_name))) {
+		if (m.ino && !m.pgoff)
+			last_header = m;
+
+		if (!m.ino || (file->ino && m.ino != file->ino) ||
+		    !(any_name ? addr < m.end : mapped_file__has_name(file, m.name)))
+			continue;
+
+		found = true;
+		file->start = m.start;
+		file->end = m.end;
+		if (header)
+			*header = m.ino == last_header.ino ? last_header : (struct proc_mapping){};
+	}
+	proc_maps__close(&maps);
+	return found;
+}
+
+static int open_renamed(struct mapped_file *file)
+{
+	char link[PROC_LINK_SIZE], name[PATH_MAX];
+	int fd;
+
+	if (!locate(file, /*any_name=*/true, /*header=*/NULL))
+		return -ESTALE;
+
+	fd = mapped_file__open_at(file, mapped_file__link(file, link), /*any_name=*/true);
+	/* Reading the link, unlike following it, needs no privilege. */
+	if (fd == -EPERM)
+		fd = mapped_file__open_at(file, proc__read_link(link, name), /*any_name=*/true);
+	return fd;
+}
+
+static int open_from_descriptors(const struct mapped_file *file)
+{
+	char link[PROC_LINK_SIZE], name[PATH_MAX];
+	struct dirent *entry;
+	int fd = -ESTALE;
+	DIR *dir;
+
+	scnprintf(link, sizeof(link), "/proc/%d/fd", file->pid);
+	dir = opendir(link);
+	if (!dir)
+		return -errno;
+
+	for (int i = 0; i < MAX_FDS && fd < 0 && (entry = readdir(dir)); i++) {
+		scnprintf(link, sizeof(link), "/proc/%d/fd/%s", file->pid, entry->d_name);
+		if (mapped_file__has_name(file, proc__read_link(link, name)))
+			fd = mapped_file__open_at(file, link, /*any_name=*/false);
+	}
+	closedir(dir);
+	return fd;
+}
 
 /* @now is from a link in /proc, and so starts at our root, not at the process's. */
 static bool is_recorded_path(const struct mapped_file *file, const char *now)
 {
-	char link[32], root[PATH_MAX] = "";
+	char link[PROC_LINK_SIZE], root[PATH_MAX];
 
 	if (map_name__is_deleted(now))
 		return false;
@@ -28,8 +99,15 @@ static bool is_recorded_path(const struct mapped_file *file, const char *now)
 		return true;
 
 	scnprintf(link, sizeof(link), "/proc/%d/root", file->pid);
-	return readlink(link, root, sizeof(root) - 1) > 0 && strstarts(now, root) &&
+	return strstarts(now, proc__read_link(link, root)) &&
 	       !strcmp(now + strlen(root), file->name);
+}
+
+static bool range_has_its_name(const struct mapped_file *file, char name[PATH_MAX])
+{
+	char link[PROC_LINK_SIZE];
+
+	return mapped_file__has_name(file, proc__read_link(mapped_file__link(file, link), name));
 }
 
 enum path_state mapped_file__path_state(struct mapped_file *file)
@@ -37,11 +115,11 @@ enum path_state mapped_file__path_state(struct mapped_file *file)
 	char name[PATH_MAX];
 	int fd;
 
-	if (mapped_file__read_name(file, name) ||
-	    (mapped_file__locate(file, /*header=*/NULL) && mapped_file__read_name(file, name)))
+	if (range_has_its_name(file, name) ||
+	    (locate(file, /*any_name=*/false, /*header=*/NULL) && range_has_its_name(file, name)))
 		return is_recorded_path(file, name) ? PATH_STATE__LINKED : PATH_STATE__LOST;
 
-	fd = mapped_file__open_renamed(file);
+	fd = open_renamed(file);
 	if (fd < 0)
 		return PATH_STATE__UNMAPPED;
 
@@ -53,31 +131,38 @@ static void read_build_id_from_memory(struct mapped_file *file)
 {
 	/* Opened before the search: after an exec it reads nothing, not the new program. */
 	int fd = proc__open(/*root_dir=*/"", file->pid, "mem");
-	char image[HEADER_BYTES] __aligned(8);
 	struct proc_mapping header;
-	ssize_t size = 0;
 
 	if (fd < 0)
 		return;
 
-	if (mapped_file__locate(file, &header))
-		size = pread(fd, image, min_t(u64, header.end - header.start, sizeof(image)),
-			     header.start);
-	if (size > 0)
-		elf_memory__read_build_id(image, size, &file->bid);
+	if (locate(file, /*any_name=*/false, &header))
+		elf_image__read_build_id(fd, header.start, header.end - header.start, &file->bid);
 	close(fd);
 }
 
-int mapped_file__open_elf(struct mapped_file *file)
+int mapped_file__open_elf(struct mapped_file *file, bool search)
 {
-	int fd = mapped_file__open(file);
+	int fd, err;
 
-	if (build_id__is_defined(&file->bid))
-		return fd;
+	/* A name alone does not tell a file from the next one of that name. */
+	if (!file->ino && !build_id__is_defined(&file->bid))
+		return -ESTALE;
 
-	if (fd >= 0)
+	/* A link in map_files is named for its range, which mprotect() can have changed. */
+	fd = mapped_file__open(file);
+	if (fd < 0 && fd != -EPERM && search && locate(file, /*any_name=*/false, /*header=*/NULL))
+		fd = mapped_file__open(file);
+	err = fd;
+
+	if (fd < 0 && search)
+		fd = open_from_descriptors(file);
+	if (fd < 0 && search && !map_name__is_deleted(file->name))
+		fd = open_renamed(file);
+
+	if (!build_id__is_defined(&file->bid) && fd >= 0)
 		elf_file__read_build_id(fd, &file->bid);
-	else if (file->ino && !file->no_search)
+	else if (!build_id__is_defined(&file->bid) && search)
 		read_build_id_from_memory(file);
-	return fd;
+	return fd < 0 ? err : fd;
 }

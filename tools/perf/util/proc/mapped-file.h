@@ -9,7 +9,7 @@
 
 #include "build-id.h"
 
-struct proc_mapping;
+#define PROC_LINK_SIZE 80
 
 /** struct mapped_file - A file that a live process has mapped. */
 struct mapped_file {
@@ -22,25 +22,22 @@ struct mapped_file {
 	/** @generation: Tells files that had one inode number apart. 0 if unknown. */
 	u32 generation;
 	struct build_id bid;
-	/** @no_search: Try nothing that takes longer as the process grows. */
-	bool no_search;
 };
 
 /*
- * Open that very file, by whichever way is left to it. Otherwise returns -EACCES
- * if we may not read it, -EPERM if the only way needs privilege, or another -errno.
+ * Open that very file. Otherwise returns -EACCES if we may not read it, -EPERM if
+ * the only way to it needs privilege, or another negative errno.
  */
 int mapped_file__open(const struct mapped_file *file);
-/* Open it only if it is still mapped at the range's start, under whatever name. */
-int mapped_file__open_renamed(struct mapped_file *file);
+/* Open @path if it leads to that file. Unless @any_name, it must not have been renamed. */
+int mapped_file__open_at(const struct mapped_file *file, const char *path, bool any_name);
 
-/*
- * Set the range to a mapping that the file has now. @header, if given, is where
- * the file's first bytes are mapped, and is empty if they are not.
- */
-bool mapped_file__locate(struct mapped_file *file, struct proc_mapping *header);
-/* What the kernel calls the range's file now, unless its last part has changed. */
-bool mapped_file__read_name(const struct mapped_file *file, char name[PATH_MAX]);
+/* The link for its range in /proc/PID/map_files. */
+const char *mapped_file__link(const struct mapped_file *file, char link[PROC_LINK_SIZE]);
+/* Is @now, from /proc, what the file would be called if it has not been renamed? */
+bool mapped_file__has_name(const struct mapped_file *file, const char *now);
+/* Like readlink(), but @name is a string, and is empty after a failure. */
+const char *proc__read_link(const char *link, char name[PATH_MAX]);
 
 /* The generation of @fd's inode, as in an mmap event, or 0 if the file system has none. */
 u32 inode_generation(int fd);

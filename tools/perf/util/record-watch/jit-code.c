@@ -219,7 +219,7 @@ static void copier__take(struct perf_map_extra *extra, struct perf_map_copy *map
 		code->functions[i].read_clock = now;
 }
 
-static int copier__save(struct perf_map_extra *extra, struct perf_map_copy *map,
+static int copier__save(struct perf_map_extra *extra, struct perf_map_copy *map, u64 clock,
 			struct machine *machine)
 {
 	const struct jit_code_copy *code = map->extra_state;
@@ -242,7 +242,8 @@ static int copier__save(struct perf_map_extra *extra, struct perf_map_copy *map,
 			.size = htole64(function->size),
 		};
 
-		if (function->is_read && !function->is_overwritten) {
+		if (function->is_read && !function->is_overwritten &&
+		    function->read_clock < clock) {
 			cache_blob__write(&blob, &record, sizeof(record));
 			cache_blob__copy(&blob, spool->fd, function->spool_offset, function->size);
 		}

@@ -52,8 +52,8 @@ struct file {
 	int nr_mappings;
 	unsigned int last_poll;
 	bool pathless, sampled;
-	/* Its events went out with no build id, so the table has to give it one. */
-	bool for_table;
+	/* Its events went out with no build id, so perf.data's header has to give it one. */
+	bool for_header;
 	char name[];
 };
 
@@ -152,13 +152,14 @@ static struct mapped_file mapping__file(const struct mapping *mapping, pid_t pid
 }
 
 /* Learn the file's build id, and hold the file if it has to be saved. */
-static void file__take(struct record_pathless *rp, struct file *file, struct mapped_file *mapped)
+static void file__take(struct record_pathless *rp, struct file *file, struct mapped_file *mapped,
+		       bool search)
 {
 	if (file->fd >= 0 || (file->pathless && file->fd == -EALREADY))
 		return;
 
 	file->pathless = true;
-	file->fd = mapped_file__open_elf(mapped);
+	file->fd = mapped_file__open_elf(mapped, search);
 	file->bid = mapped->bid;
 	if (!rp->saves || !build_id__is_defined(&file->bid) || pathless_cache__has(&file->bid)) {
 		if (file->fd >= 0)
@@ -193,7 +194,7 @@ static void file__put(struct record_pathless *rp, struct file *file)
 		return;
 
 	file__save(rp, file);
-	if (!file->for_table)
+	if (!file->for_header)
 		file__delete(rp, file);
 }
 
@@ -287,8 +288,8 @@ static int process__poll(struct record_pathless *rp, struct process *process, pi
 		mapping->end = mapped.end;
 		file->last_poll = rp->nr_polls;
 		if (state == PATH_STATE__LOST) {
-			file__take(rp, file, &mapped);
-			file->for_table = file->ino && build_id__is_defined(&file->bid);
+			file__take(rp, file, &mapped, /*search=*/true);
+			file->for_header = file->ino && build_id__is_defined(&file->bid);
 		}
 	}
 	return nr_polled;
@@ -310,12 +311,12 @@ static int poll_files(struct record_pathless *rp, const char *only_name)
 	return nr_polled;
 }
 
-static bool table_has_name(struct record_pathless *rp, const char *name)
+static bool header_has_name(struct record_pathless *rp, const char *name)
 {
 	struct hashmap_entry *entry;
 
 	hashmap__for_each_key_entry((&rp->files), entry, (long)name) {
-		if (((struct file *)entry->pvalue)->for_table)
+		if (((struct file *)entry->pvalue)->for_header)
 			return true;
 	}
 	return false;
@@ -418,14 +419,14 @@ static void pathless__mapped(struct process_client *client, struct watched_proce
 	mapping.file = file;
 	process__remove_reused(rp, process, &mapping);
 
-	if (deleted || (!has_build_id && !file->for_table && table_has_name(rp, file->name))) {
+	if (deleted || (!has_build_id && !file->for_header && header_has_name(rp, file->name))) {
 		struct mapped_file mapped = mapping__file(&mapping, event->pid);
+		bool search = !deleted || has_build_id || process->nr_misses < MAX_MISSES;
 
-		mapped.no_search = deleted && !has_build_id && process->nr_misses >= MAX_MISSES;
-		file__take(rp, file, &mapped);
+		file__take(rp, file, &mapped, search);
 		if (!build_id__is_defined(&file->bid)) {
 			process->last_not_elf = file->ino;
-			if (!mapped.no_search) {
+			if (search) {
 				pr_debug("Searched in vain for a build id of %s\n", file->name);
 				process->nr_misses++;
 			}
@@ -434,7 +435,7 @@ static void pathless__mapped(struct process_client *client, struct watched_proce
 		}
 
 		/*
-		 * The table has one build id for a name, and the file that was
+		 * The header has one build id for a name, and the file that was
 		 * replaced needs it. The new one gets another name for its path.
 		 */
 		if (!has_build_id)
@@ -484,7 +485,7 @@ static void pathless__sampled(struct process_client *client, struct watched_proc
 		process->sampled = true;
 }
 
-/* The folder has a link for each thread, a main thread that has exited too, besides its two. */
+/* The folder's link count is 2 plus the number of threads, of which an exited main one is one. */
 static bool has_other_threads(pid_t pid)
 {
 	char path[32];
@@ -520,7 +521,7 @@ static int set_build_id(struct dso *dso, struct machine *machine __maybe_unused,
 	hashmap__for_each_key_entry((&rp->files), entry, (long)name) {
 		struct file *file = entry->pvalue;
 
-		if (file->for_table && file->ino == dso__id(dso)->ino)
+		if (file->for_header && file->ino == dso__id(dso)->ino)
 			dso__set_build_id(dso, &file->bid);
 	}
 	return 0;
@@ -535,6 +536,9 @@ void record_pathless__set_build_ids(struct record_pathless *rp, struct machine *
 	poll_files(rp, NULL);
 	machine__for_each_dso(machine, set_build_id, rp);
 	record_watch__resume(rp->watch);
+
+	/* With --switch-output, the file may be read as soon as it is announced. */
+	worker__flush(&rp->worker);
 }
 
 static void warn_unsaved(struct record_pathless *rp)
@@ -605,7 +609,7 @@ struct record_pathless *record_pathless__new(struct record_watch *watch,
 	rp->saves_all = rp->saves && (opts->all_build_ids || opts->is_pipe ||
 				      opts->switches_output || opts->synthesizes_at_end);
 	hashmap__init(&rp->files, name_hash, name_equal, /*ctx=*/NULL);
-	worker__init(&rp->worker);
+	worker__init(&rp->worker, "perf-copy-files");
 	process_table__add_client(rp->table, &rp->client);
 	return rp;
 }

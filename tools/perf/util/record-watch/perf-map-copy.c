@@ -20,6 +20,8 @@
 
 struct change {
 	struct list_head node;
+	/* The file, or -1 if it is that of the change before. */
+	int fd;
 	struct perf_map_version version;
 	struct perf_map_look look;
 	bool is_rewrite, is_left_over, is_gone;
@@ -181,15 +183,17 @@ static void perf_map_copy__catch_up(void *arg)
 	struct change *change, *next;
 	u64 absent_clock = UINT64_MAX;
 	LIST_HEAD(changes);
-	int fd;
+	int fd = -1;
 
 	mutex_lock(&store->worker.lock);
 	list_splice_init(&copy->changes, &changes);
-	fd = copy->fd;
-	copy->fd = -1;
 	mutex_unlock(&store->worker.lock);
 
 	list_for_each_entry_safe(change, next, &changes, node) {
+		if (change->fd >= 0 && fd >= 0)
+			close(fd);
+		if (change->fd >= 0)
+			fd = change->fd;
 		perf_map_copy__take(copy, fd, change);
 		absent_clock = min(absent_clock, change->look.absent_clock);
 		free(change);
@@ -208,7 +212,7 @@ void perf_map_copy__note(struct perf_map_copy *copy, const struct perf_map_file 
 	bool take_open_line = file->site.is_gone || (look->is_last && kind == PERF_MAP__SAME &&
 						     file->version.size % FLUSH_UNIT);
 	struct change *change;
-	bool has_job;
+	bool has_job, is_short = false;
 
 	if (file->fd < 0 || (kind == PERF_MAP__SAME && !take_open_line))
 		return;
@@ -218,6 +222,7 @@ void perf_map_copy__note(struct perf_map_copy *copy, const struct perf_map_file 
 		return;
 
 	*change = (struct change){
+		.fd = -1,
 		.version = file->version,
 		.look = *look,
 		.is_rewrite = kind == PERF_MAP__REWRITTEN,
@@ -228,17 +233,17 @@ void perf_map_copy__note(struct perf_map_copy *copy, const struct perf_map_file 
 
 	mutex_lock(&worker->lock);
 	has_job = !list_empty(&copy->changes);
+	if (!has_job || change->is_rewrite) {
+		change->fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+		is_short = !perf_map_site__can_hold(change->fd);
+	}
 	list_add_tail(&change->node, &copy->changes);
-	/* One descriptor serves all changes that wait. After a rewrite it may be another file. */
-	if (copy->fd >= 0)
-		close(copy->fd);
-	copy->fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
 	mutex_unlock(&worker->lock);
 
 	if (!has_job)
 		worker__add(worker, perf_map_copy__catch_up, copy);
 	/* With few descriptors left, the recording needs them more than the looks need speed. */
-	if (!file->can_hold)
+	if (is_short)
 		worker__flush(worker);
 }
 
@@ -268,9 +273,7 @@ struct perf_map_copy *perf_map_copy__new(struct perf_map_store *store, pid_t pid
 	struct perf_map_copy *copy = malloc(sizeof(*copy));
 
 	if (copy) {
-		*copy = (struct perf_map_copy){
-			.store = store, .fd = -1, .saved.pid = pid, .taken = skip,
-		};
+		*copy = (struct perf_map_copy){ .store = store, .saved.pid = pid, .taken = skip };
 		INIT_LIST_HEAD(&copy->changes);
 	}
 	return copy;

@@ -12,7 +12,7 @@
 struct machine;
 struct perf_map_copy;
 
-/** struct perf_map_look - When a perf map was looked at. See the model of time in reader.h. */
+/** struct perf_map_look - When a perf map was looked at. perf-map/reader.h has the model. */
 struct perf_map_look {
 	u64 absent_at, seen_at;
 	/** @absent_clock: @absent_at again, by rdclock(). */
@@ -25,8 +25,8 @@ struct perf_map_look {
 struct perf_map_extra {
 	/** @take: The copy has new batches, which were all absent at @absent_clock. */
 	void (*take)(struct perf_map_extra *extra, struct perf_map_copy *copy, u64 absent_clock);
-	/** @save: The copy has been saved. Returns 0 or a negative errno. */
-	int (*save)(struct perf_map_extra *extra, struct perf_map_copy *copy,
+	/** @save: The copy, which has all lines up to @clock, was saved. Returns 0 or -errno. */
+	int (*save)(struct perf_map_extra *extra, struct perf_map_copy *copy, u64 clock,
 		    struct machine *machine);
 	void (*free_state)(void *state);
 };
@@ -47,9 +47,8 @@ struct perf_map_store {
  */
 struct perf_map_copy {
 	struct perf_map_store *store;
-	/** @changes: Seen but not yet copied, from @fd. The worker's lock guards both. */
+	/** @changes: Seen but not yet copied. The worker's lock guards it. */
 	struct list_head changes;
-	int fd;
 
 	/* Only the worker's jobs use the rest. */
 

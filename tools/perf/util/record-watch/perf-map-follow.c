@@ -42,7 +42,7 @@ struct followed {
 	/* The last look, and rdclock() before it. */
 	struct perf_map_look look;
 	u64 look_clock;
-	/* NULL until it has had a file. It takes a reference too, for the sake of namesakes. */
+	/* NULL until it has had a file. While a later process may find that, it has a reference. */
 	struct perf_map_copy *copy;
 };
 
@@ -100,12 +100,17 @@ static void follower__schedule(struct perf_map_follower *follower, struct follow
 		list_add_tail(&map->due_node, &follower->due);
 }
 
+static bool followed__has_names(const struct followed *map)
+{
+	return map->copy || map->file.site.refusal || map->unseen_parent;
+}
+
 static void follower__sampled(struct process_client *client, struct watched_process *process)
 {
 	for (; process; process = process->parent) {
 		struct followed *map = follower__findnew(to_follower(client), process);
 
-		if (map && !map->is_wanted) {
+		if (map && !map->is_wanted && (!map->is_over || followed__has_names(map))) {
 			map->is_wanted = true;
 			watched_process__get(process);
 		}
@@ -185,7 +190,7 @@ static void follower__look(struct perf_map_follower *follower, struct followed *
 
 		map->copy = perf_map_copy__new(&follower->store, process->pid,
 					       namesake ? namesake->file.version.size : 0);
-		if (map->copy)
+		if (map->copy && !process->is_replaced)
 			watched_process__get(process);
 		if (namesake) {
 			file->version = namesake->file.version;
@@ -209,11 +214,6 @@ static void follower__look(struct perf_map_follower *follower, struct followed *
 	perf_map_file__rest(file);
 }
 
-static bool followed__is_worth_saving(const struct followed *map)
-{
-	return map->is_wanted && (map->copy || map->file.site.refusal || map->unseen_parent);
-}
-
 static void follower__retire(struct perf_map_follower *follower, struct followed *map)
 {
 	map->is_over = true;
@@ -221,7 +221,7 @@ static void follower__retire(struct perf_map_follower *follower, struct followed
 	perf_map_file__exit(&map->file);
 
 	/* A build runs thousands of processes, and those with no map need not wait for the end. */
-	if (map->is_wanted && !followed__is_worth_saving(map)) {
+	if (map->is_wanted && !followed__has_names(map)) {
 		map->is_wanted = false;
 		process_table__put(follower->table, map->process);
 	}
@@ -299,9 +299,12 @@ static void follower__exited(struct process_client *client, struct watched_proce
 {
 	struct followed *map = process->client_data[client->id];
 
-	/* /proc would now tell of its successor. */
-	if (map && process->is_replaced)
+	if (map && process->is_replaced) {
+		/* /proc would now tell of its successor. */
 		map->file.site.is_gone = true;
+		if (map->copy)
+			process_table__put(to_follower(client)->table, process);
+	}
 	follower__schedule(to_follower(client), map);
 }
 
@@ -318,6 +321,7 @@ static void followed__add_to(const struct followed *map, struct perf_map_save *s
 			.refusal = map->copy ? NULL : map->file.site.refusal,
 		},
 		.copy = map->is_mixed ? NULL : map->copy,
+		.clock = map->file.site.is_gone ? UINT64_MAX : map->look_clock,
 	};
 
 	if (map->is_mixed)
@@ -356,13 +360,20 @@ void perf_map_follower__save(struct perf_map_follower *follower, struct perf_ses
 	if (!follower)
 		return;
 
+	/* What is read from a process is sure only if a look comes after the read. */
+	if (follower->store.extra) {
+		record_watch__pause(follower->watch);
+		record_watch__resume(follower->watch);
+		worker__flush(&follower->store.worker);
+	}
+
 	record_watch__pause(follower->watch);
 	list_for_each_entry(process, &follower->table->all, node) {
 		struct followed *map = process->client_data[follower->client.id];
 
 		if (map && map->is_wanted && !map->is_over)
 			follower__look(follower, map, /*is_last=*/true);
-		if (map && followed__is_worth_saving(map))
+		if (map && map->is_wanted && followed__has_names(map))
 			followed__add_to(map, &follower->save);
 	}
 	follower->save.session = session;
@@ -420,7 +431,7 @@ struct perf_map_follower *perf_map_follower__new(struct record_watch *watch, boo
 	follower->table = record_watch__table(watch);
 	follower->samples_unseen = overwrites;
 	INIT_LIST_HEAD(&follower->due);
-	worker__init(&follower->store.worker);
+	worker__init(&follower->store.worker, "perf-copy-maps");
 	follower->store.spool = SPOOL_INIT;
 	follower->store.extra = extra;
 	process_table__add_client(follower->table, &follower->client);

@@ -13,10 +13,11 @@
 #include "perf-map-copy.h"
 #include "session.h"
 
-/* Returns 0 or a negative errno. Either way, @entry gets what there is. */
-static int save_copy(struct perf_map_copy *copy, struct saved_process *entry,
-		     struct machine *machine)
+/* Returns 0 or a negative errno. Either way, @process->who gets what there is. */
+static int save_copy(struct process_to_save *process, struct machine *machine)
 {
+	struct saved_process *entry = &process->who;
+	struct perf_map_copy *copy = process->copy;
 	struct perf_map_extra *extra = copy->store->extra;
 	int err = perf_map_copy__save(copy);
 	char origin[32];
@@ -27,7 +28,7 @@ static int save_copy(struct perf_map_copy *copy, struct saved_process *entry,
 	snprintf(origin, sizeof(origin), PERF_MAP_FORMAT, entry->pid);
 	err = cache_blob__list(machine, origin, copy->saved.map_id);
 	if (!err && extra)
-		err = extra->save(extra, copy, machine);
+		err = extra->save(extra, copy, process->clock, machine);
 
 	memcpy(entry->map_id, copy->saved.map_id, sizeof(entry->map_id));
 	memcpy(entry->code_id, copy->saved.code_id, sizeof(entry->code_id));
@@ -44,9 +45,9 @@ static int write_index(struct perf_map_save *save, FILE *index, int *first_err)
 
 	saved_maps__write_header(index);
 	for (size_t i = 0; i < save->nr; i++) {
-		struct perf_map_copy *copy = save->processes[i].copy;
-		struct saved_process *entry = &save->processes[i].who;
-		int err = copy ? save_copy(copy, entry, &save->session->machines.host) : 0;
+		struct process_to_save *process = &save->processes[i];
+		struct saved_process *entry = &process->who;
+		int err = process->copy ? save_copy(process, &save->session->machines.host) : 0;
 
 		if (entry->refusal)
 			pr_warning("Not saving the perf map of process %d: %s\n",

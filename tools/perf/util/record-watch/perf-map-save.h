@@ -20,6 +20,8 @@ struct perf_map_save {
 		struct saved_process who;
 		/** @copy: NULL if it was refused, or only leads to an ancestor's. */
 		struct perf_map_copy *copy;
+		/** @clock: By rdclock(), until when the copy has all lines. */
+		u64 clock;
 	} *processes;
 	size_t nr, allocated;
 	/** @added_table: The header has a build-id table only for the maps. */

@@ -18,16 +18,20 @@ union perf_event;
 /** struct watched_process - One process, from its first event on. A new fork makes a new one. */
 struct watched_process {
 	struct list_head node;
-	/** @refs: The table has one until the process exits. Children and clients have others. */
+	/** @refs: The table has one, @is_held, until it exits. Children and clients have others. */
 	unsigned int refs;
+	bool is_held;
 	pid_t pid;
-	/** @forked_at: 0 if that was not seen. @replaced_at: When its pid passed on. */
+	/** @forked_at: 0 if that was not seen. @replaced_at: When its pid passed on, if it did. */
 	u64 forked_at, replaced_at;
+	bool is_replaced;
 	/** @parent: Whose memory it has a copy of, until its next exec. */
 	struct watched_process *parent;
-	/** @has_exited: Its main thread has. The others can still run, and be sampled. */
+	/**
+	 * @has_exited: Its main thread has. The others can still run, and be sampled.
+	 * A client that finds the process gone sets it too, as the event may be lost.
+	 */
 	bool has_exited;
-	bool is_replaced, is_held;
 	struct watched_text text;
 	/** @client_data: By the client's id. */
 	void *client_data[MAX_PROCESS_CLIENTS];

@@ -31,7 +31,7 @@ static void take_file(struct map *map, pid_t pid)
 		.ino = dso__has_build_id(dso) ? 0 : dso__id(dso)->ino,
 		.bid = *dso__bid(dso),
 	};
-	int fd = mapped_file__open_elf(&file);
+	int fd = mapped_file__open_elf(&file, /*search=*/true);
 
 	if (build_id__is_defined(&file.bid)) {
 		errno = fd < 0 ? -fd : -pathless_cache__add(fd, file.name, &file.bid);

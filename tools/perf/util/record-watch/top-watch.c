@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <linux/kernel.h>
+#include <linux/time64.h>
 #include <linux/zalloc.h>
 
 #include "event.h"
@@ -16,11 +17,13 @@
 #include "process-table.h"
 #include "sample.h"
 #include "thread.h"
+#include "time-utils.h"
 
 struct top_watch {
 	struct process_table table;
 	struct machine *machine;
 	bool knows_old_processes;
+	u64 next_tick;
 };
 
 static void top_watch__emit(struct process_table *table, const struct perf_record_mmap2 *record,
@@ -63,10 +66,15 @@ void top_watch__event(struct top_watch *watch, const union perf_event *event)
 		machine__for_each_thread(watch->machine, add_old_process, &watch->table);
 	watch->knows_old_processes = true;
 
+	/* A batch ends before a sample needs its corrections, or its scans grow stale. */
+	if (event->header.type == PERF_RECORD_SAMPLE ? !list_empty(&watch->table.suspected) :
+						       rdclock() >= watch->next_tick) {
+		process_table__tick(&watch->table, /*now=*/0);
+		watch->next_tick = rdclock() + 10 * NSEC_PER_MSEC;
+	}
+
 	/* Records take effect as they are emitted, so any time will do. 0 means none. */
-	if (event->header.type == PERF_RECORD_SAMPLE)
-		process_table__tick(&watch->table, /*now=*/1);
-	else if (process_table__wants(event))
+	if (process_table__wants(event))
 		process_table__event(&watch->table, event, /*time=*/1);
 }
 

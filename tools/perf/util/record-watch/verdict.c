@@ -51,8 +51,7 @@ static bool watched_text__suspect(struct watched_text *text, struct process_tabl
 	text->suspects[text->nr_suspects++] = (struct suspect){ start, end, time, 0 };
 	if (list_empty(&text->node))
 		list_add_tail(&text->node, &table->suspected);
-	/* Events with no time are synthesized, and all come at once. */
-	if (text->scans_in_vain < MAX_EAGER_SCANS || !time)
+	if (text->scans_in_vain < MAX_EAGER_SCANS)
 		text->next_scan = 0;
 	return true;
 }
@@ -91,6 +90,10 @@ enum verdict watched_process__judge(struct watched_process *process, struct proc
 	enum map_kind kind = map_kind__classify(event->filename, event->prot, event->flags);
 	u64 start = event->start, end = start + event->len;
 	struct watched_text *text = &process->text;
+
+	/* A synthesized correction is followed by its overlay, whose verdict cannot wait. */
+	if (event->flags & MOVED_TEXT__CORRECTION)
+		text->next_scan = 0;
 
 	if (!moved_text__is_overlay(event->filename, event->prot, event->flags))
 		address_ranges__add(&text->ranges, start, end);

@@ -21,7 +21,7 @@ enum verdict {
 	/** @VERDICT__FILE_OR_JIT: A file that is either: it takes its content to tell. */
 	VERDICT__FILE_OR_JIT,
 	VERDICT__JIT,
-	/** @VERDICT__MOVED_TEXT: A copy of the file that was there. It may look like that file. */
+	/** @VERDICT__MOVED_TEXT: A copy of the file that was there, perhaps with its build id. */
 	VERDICT__MOVED_TEXT,
 };
 

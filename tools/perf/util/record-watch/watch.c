@@ -13,7 +13,9 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+#include <internal/lib.h>
 #include <linux/kernel.h>
 #include <linux/zalloc.h>
 
@@ -39,9 +41,9 @@ struct record_watch {
 	record_watch__write_fn write;
 	void *write_arg;
 	pthread_t thread;
-	/* The thread ends when it is written to. */
+	bool is_started, has_thread, is_stopping;
+	/* A byte in it cuts the thread's last sleep short. With no descriptors left, it is -1. */
 	int stop_pipe[2];
-	bool is_started, has_thread;
 	/* A reader of perf.data may have processed all events up to this time. */
 	u64 flushed_time;
 
@@ -155,15 +157,17 @@ static void record_watch__run(void *arg)
 		mutex_lock(&watch->table_lock);
 		is_hurried = record_watch__tick(watch);
 		mutex_unlock(&watch->table_lock);
-	} while (poll(&stop, 1, is_hurried ? HURRIED_TICK_MS : TICK_MS) <= 0);
+		poll(&stop, 1, is_hurried ? HURRIED_TICK_MS : TICK_MS);
+	} while (!READ_ONCE(watch->is_stopping));
 }
 
 void record_watch__start(struct record_watch *watch)
 {
-	if (!watch || (!watch->table.clients && !moved_text__enabled) ||
-	    pipe2(watch->stop_pipe, O_CLOEXEC))
+	if (!watch || (!watch->table.clients && !moved_text__enabled))
 		return;
 
+	if (pipe2(watch->stop_pipe, O_CLOEXEC))
+		memset(watch->stop_pipe, -1, sizeof(watch->stop_pipe));
 	ring_peek__hold(watch->peek, true);
 	watch->is_started = true;
 	watch->has_thread = background_thread__start(&watch->thread, "perf-watch",
@@ -175,7 +179,9 @@ void record_watch__stop(struct record_watch *watch)
 	if (!watch || !watch->is_started)
 		return;
 
-	if (watch->has_thread && write(watch->stop_pipe[1], "", 1) == 1)
+	WRITE_ONCE(watch->is_stopping, true);
+	writen(watch->stop_pipe[1], "", 1);
+	if (watch->has_thread)
 		pthread_join(watch->thread, NULL);
 	close(watch->stop_pipe[0]);
 	close(watch->stop_pipe[1]);

@@ -41,7 +41,7 @@ static void worker__run(void *arg)
 	struct worker *worker = arg;
 
 	/* Under perf record -r, a long copy would keep the rings from being read. */
-	if (sched_getscheduler(0) == SCHED_FIFO)
+	if (sched_getscheduler(0) == SCHED_FIFO || sched_getscheduler(0) == SCHED_RR)
 		sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){});
 
 	while (!sem_wait(&worker->wake) && !READ_ONCE(worker->is_stopping))
@@ -65,15 +65,15 @@ void worker__add(struct worker *worker, void (*fn)(void *arg), void *arg)
 	sem_post(&worker->wake);
 
 	if (!worker->has_thread)
-		worker->has_thread = background_thread__start(&worker->thread, "perf-copy",
+		worker->has_thread = background_thread__start(&worker->thread, worker->name,
 							      worker__run, worker);
 }
 
-void worker__init(struct worker *worker)
+void worker__init(struct worker *worker, const char *name)
 {
 	pthread_mutexattr_t attr;
 
-	*worker = (struct worker){};
+	*worker = (struct worker){ .name = name };
 	INIT_LIST_HEAD(&worker->jobs);
 	sem_init(&worker->wake, /*pshared=*/0, /*value=*/0);
 

@@ -11,6 +11,7 @@
 
 /** struct worker - Runs jobs one at a time and in order, in a thread that starts with the first. */
 struct worker {
+	const char *name;
 	pthread_t thread;
 	bool has_thread, is_stopping;
 	/** @wake: Posted for each job, and at the end. */
@@ -22,7 +23,7 @@ struct worker {
 	struct list_head jobs;
 };
 
-void worker__init(struct worker *worker);
+void worker__init(struct worker *worker, const char *name);
 /* Runs the jobs that are left. */
 void worker__exit(struct worker *worker);
 
