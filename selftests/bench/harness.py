@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -26,7 +27,9 @@ class Skip(Exception):
 @dataclass(frozen=True)
 class Run:
     cpu: float
+    wall: float
     peak_mb: float
+    wakeups: int
     output: str
 
 
@@ -73,17 +76,20 @@ class Harness:
     def run(self, *command: object) -> Run:
         usage, output = self.row_dir / "usage", self.row_dir / "output"
         words = [str(word) for word in command]
+        start = time.monotonic()
         # A file, so that nothing else has to run to drain a pipe.
         with output.open("wb") as stdout:
             done = subprocess.run([self.rusage, usage, *words], env=self.env, check=False,
                                   stdin=subprocess.DEVNULL, stdout=stdout, stderr=subprocess.PIPE)
+        wall = time.monotonic() - start
         text = output.read_text(encoding="utf-8", errors="replace")
-        if str(self.workload) in words and text:
-            self.perf_maps.append(Path(f"/tmp/perf-{int(text.split()[0])}.map"))
+        if str(self.workload) in words:
+            self.perf_maps += [Path(f"/tmp/perf-{pid}.map")
+                               for pid in reversed(text.split()) if pid.isdigit()]
         if done.returncode:
             raise BenchError(f"{' '.join(words)} failed: {done.stderr.decode(errors='replace')}")
-        cpu, peak_kb = usage.read_text(encoding="utf-8").split()
-        return Run(float(cpu), int(peak_kb) / 1024, text)
+        cpu, peak_kb, wakeups = usage.read_text(encoding="utf-8").split()
+        return Run(float(cpu), wall, int(peak_kb) / 1024, int(wakeups), text)
 
     def record(self, perf: str, data: Path, *args: object) -> Run:
         # perf would spend time on keeping the old file.
@@ -103,6 +109,15 @@ class Harness:
             raise BenchError(f"{perf} report shows no '{must_name}'")
         return run
 
+    def report_alone(self, recording: Recording) -> Run:
+        """With the file in /tmp out of the way, names can only come from the recording."""
+        aside = recording.perf_map.with_suffix(".aside")
+        recording.perf_map.rename(aside)
+        try:
+            return self.report(self.ours, recording.data)
+        finally:
+            aside.rename(recording.perf_map)
+
     def count_events(self, data: Path, kind: str) -> int:
         stats = self.run(self.ours, "report", "-i", data, "--stats").output
         match = re.search(rf"^ *{kind} events: *(\d+)", stats, re.MULTILINE)
@@ -115,6 +130,7 @@ class Harness:
             try:
                 if not process.stdout or not process.stdout.readline():
                     raise BenchError(f"{command[0]} did not start")
+                self.perf_maps.append(Path(f"/tmp/perf-{process.pid}.map"))
                 yield process.pid
             finally:
                 process.kill()

@@ -55,5 +55,14 @@ def cost(work: str, baseline: Sequence[float], ours: Sequence[float], limit: flo
                   f"<= {limit:g}" if limit else "", "", verdict)
 
 
+def excess(work: str, baseline: Sequence[float], ours: Sequence[float], must: float, aim: float,
+           unit: str) -> Result:
+    """Ours may be at most that much more, in the median of the rounds."""
+    more = statistics.median(mine - theirs for mine, theirs in zip(ours, baseline))
+    return Result(work, typical(baseline, unit), typical(ours, unit),
+                  f"{more:+.2f} {unit} ({len(ours)})", f"<= {must:g}", f"{aim:g}",
+                  "aim" if more <= aim else "must" if more <= must else MISSED)
+
+
 def none_lost(work: str, baseline: int, ours: int) -> Result:
     return Result(work, str(baseline), str(ours), must="0", verdict=MISSED if ours else "must")

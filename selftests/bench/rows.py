@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 
+import record_rows
 from harness import BenchError, Harness, Recording, Run, Skip
 from results import Result, cost, gain, none_lost
 from stats import interleave
@@ -26,22 +27,12 @@ def peak(runs: list[Run]) -> list[float]:
     return [run.peak_mb for run in runs]
 
 
-def report_saved(bench: Harness, recording: Recording) -> Run:
-    """With the file in /tmp out of the way, names can only come from the saved copy."""
-    aside = recording.perf_map.with_suffix(".aside")
-    recording.perf_map.rename(aside)
-    try:
-        return bench.report(bench.ours, recording.data)
-    finally:
-        aside.rename(recording.perf_map)
-
-
 def compare_readers(bench: Harness, saved: Recording, live: Recording | None, seconds: float,
                     min_rounds: int = 3) -> dict[str, list[Run]]:
     jobs = {"stock": partial(bench.report, bench.stock, saved.data)}
     if live:
         jobs["live"] = partial(bench.report, bench.ours, live.data)
-    jobs["saved"] = partial(report_saved, bench, saved)
+    jobs["saved"] = partial(bench.report_alone, saved)
     jobs["both"] = partial(bench.report, bench.ours, saved.data)
     return interleave(jobs, seconds * bench.scale, min_rounds)
 
@@ -219,5 +210,5 @@ def row_follow(bench: Harness) -> Results:
 ROWS: dict[str, Callable[[Harness], Results]] = {
     row.__name__.removeprefix("row_"): row
     for row in (row_sorted, row_shuffled, row_samples, row_timed, row_segments, row_mappings,
-                row_events, row_plain, row_attach, row_follow)
+                row_events, row_plain, row_attach, row_follow, *record_rows.ROWS)
 }

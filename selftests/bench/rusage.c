@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * rusage FILE COMMAND...: runs the command, and writes its CPU seconds and its
- * peak resident kilobytes to FILE. A child's peak starts at its parent's size,
- * so the parent has to be smaller than Python.
+ * rusage FILE COMMAND...: runs the command, and writes its CPU seconds, its peak
+ * resident kilobytes and its wake-ups to FILE. A child's peak starts at its
+ * parent's size, so the parent has to be smaller than Python.
  */
 #include <err.h>
 #include <stdio.h>
@@ -31,8 +31,9 @@ int main(int argc, char **argv)
 	out = fopen(argv[1], "w");
 	if (!out)
 		err(1, "%s", argv[1]);
-	fprintf(out, "%f %ld\n", usage.ru_utime.tv_sec + usage.ru_stime.tv_sec +
-		(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6, usage.ru_maxrss);
+	fprintf(out, "%f %ld %ld\n", usage.ru_utime.tv_sec + usage.ru_stime.tv_sec +
+		(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6, usage.ru_maxrss,
+		usage.ru_nvcsw);
 	if (fclose(out))
 		err(1, "%s", argv[1]);
 	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -160,6 +161,55 @@ static void run_lines(char **arg)
 	}
 }
 
+static void call_at_random(char *code, size_t nr, double cpu_seconds)
+{
+	size_t step = nr > HOT_FUNCS ? nr / HOT_FUNCS : 1;
+	double end = seconds(CLOCK_THREAD_CPUTIME_ID) + cpu_seconds;
+
+	while (seconds(CLOCK_THREAD_CPUTIME_ID) < end)
+		call(code + random() % nr / step * step * FUNC_SIZE, 200000);
+}
+
+/*
+ * serve LINES CHILDREN SECONDS: lists LINES functions, and only then says that it is
+ * ready. It runs them for SECONDS of CPU time, or has that many children do so, each
+ * with a link to its perf map.
+ */
+static void run_serve(char **arg)
+{
+	size_t nr = atol(arg[0]), size = (nr * FUNC_SIZE / page + 1) * page;
+	char *code = map_code(reserve(size), size, "private");
+	unsigned int *seq = sequence(nr, "shuffled");
+	FILE *perf_map = create_perf_map();
+	char own[64], link[64];
+
+	for (size_t i = 0; i < nr; i++) {
+		emit(code + i * FUNC_SIZE);
+		list(perf_map, code + (size_t)seq[i] * FUNC_SIZE, seq[i]);
+	}
+	if (fflush(perf_map))
+		err(1, "perf map");
+	say_ready();
+
+	snprintf(own, sizeof(own), "/tmp/perf-%d.map", getpid());
+	for (int i = 0; i < atoi(arg[1]); i++) {
+		if (fork())
+			continue;
+
+		snprintf(link, sizeof(link), "/tmp/perf-%d.map", getpid());
+		if (symlink(own, link))
+			err(1, "%s", link);
+		say_ready();
+		srandom(i);
+		call_at_random(code, nr, atof(arg[2]));
+		_exit(0);
+	}
+	if (!atoi(arg[1]))
+		call_at_random(code, nr, atof(arg[2]));
+	while (wait(NULL) > 0)
+		;
+}
+
 /* hold MAPPINGS KIND: makes that many executable mappings, and waits to be attached to. */
 static void run_hold(char **arg)
 {
@@ -243,6 +293,7 @@ int main(int argc, char **argv)
 		void (*run)(char **arg);
 	} modes[] = {
 		{ "lines", 5, run_lines },
+		{ "serve", 3, run_serve },
 		{ "hold", 2, run_hold },
 		{ "events", 3, run_events },
 		{ "follow", 1, run_follow },

@@ -10,35 +10,27 @@
 #include "debug.h"
 #include "own-perf-map.h"
 #include "perf-map/reader.h"
-#include "sort.h"
 #include "symbol.h"
 #include "tests.h"
 
 /* The reader looks at its file again after 100 ms. */
 #define NEXT_LOOK_US 130000
 
-/* A "?" before the name stands for a guess, and a "~" for the time of a change. */
-static bool is_named_at(struct perf_map_reader *map, u64 addr, u64 time, const char *expected)
-{
-	struct perf_map_hit hit = perf_map_reader__find(map, addr, time);
-	char got[64];
-
-	snprintf(got, sizeof(got), "%s%s%s", hit.is_guess ? "?" : "", hit.is_changing ? "~" : "",
-		 hit.sym ? hit.sym->name : "");
-	if (strcmp(got, expected))
-		pr_debug("%#" PRIx64 " at %" PRId64 ": '%s', not '%s'\n",
-			 addr, time, got, expected);
-	return !strcmp(got, expected);
-}
-
+/* A "?" before the name says that it has a rival. */
 static bool is_named(struct perf_map_reader *map, u64 addr, const char *expected)
 {
-	return is_named_at(map, addr, TIME_LATEST, expected);
+	struct perf_map_hit hit = perf_map_reader__find(map, addr);
+	char got[64];
+
+	snprintf(got, sizeof(got), "%s%s", hit.has_rival ? "?" : "", hit.sym ? hit.sym->name : "");
+	if (strcmp(got, expected))
+		pr_debug("%#" PRIx64 ": '%s', not '%s'\n", addr, got, expected);
+	return !strcmp(got, expected);
 }
 
 static struct symbol *symbol_at(struct perf_map_reader *map, u64 addr)
 {
-	return perf_map_reader__find(map, addr, TIME_LATEST).sym;
+	return perf_map_reader__find(map, addr).sym;
 }
 
 static int finish(struct perf_map_reader *map, bool ok)
@@ -68,6 +60,13 @@ static int test__overlaps(struct test_suite *test __maybe_unused, int subtest __
 
 	for (size_t i = 0; ok && i < ARRAY_SIZE(cases); i++)
 		ok = is_named(map, cases[i].addr, cases[i].name);
+
+	/* A large map keeps memos of its searches. The second round finds those. */
+	for (int i = 0; ok && i < 2000; i++)
+		ok = write_map(O_APPEND, "9000 1 filler\n");
+	usleep(NEXT_LOOK_US);
+	for (size_t i = 0; ok && i < 2 * ARRAY_SIZE(cases); i++)
+		ok = is_named(map, cases[i / 2].addr, cases[i / 2].name);
 
 	/* One entry is one row, even when it is cut in two. */
 	return finish(map, ok && symbol_at(map, 0x203f) == symbol_at(map, 0x2080));
@@ -116,48 +115,10 @@ static int test__stale_offsets(struct test_suite *test __maybe_unused, int subte
 	return finish(map, ok);
 }
 
-static int test__times(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
-{
-	static const struct perf_map_batch batches[] = {
-		{ .absent_at = 0,   .seen_at = 10,  .offset = 0 },
-		{ .absent_at = 100, .seen_at = 110, .offset = 20 },
-		{ .absent_at = 200, .seen_at = 210, .offset = 40 },
-	};
-	static const struct {
-		u64 addr, time;
-		const char *name;
-	} cases[] = {
-		{ 0x1000, 50, "b" }, { 0x1000, 100, "b" }, { 0x1000, 101, "~c" },
-		{ 0x1000, 111, "c" }, { 0x1000, 300, "e" }, { 0x1000, 60, "b" },
-		/* Written late. */
-		{ 0x2000, 50, "d" }, { 0x2000, 150, "d" }, { 0x2000, 300, "f" },
-		{ 0x3000, 50, "?h" }, { 0x3000, 300, "h" }, { 0x4000, 50, "" },
-	};
-	struct perf_map_reader *map = NULL;
-	bool ok = write_map(O_TRUNC, "1000 40 a\n1000 40 b\n1000 40 c\n2000 40 d\n"
-				     "1000 40 e\n2000 40 f\n3000 40 g\n3000 40 h\n");
-
-	/* A small map keeps no memos of its searches, and a large one does. */
-	for (int size = 0; ok && size < 2; size++) {
-		perf_map_reader__delete(map);
-		map = perf_map_reader__new_copy(getpid(), own_map_path(), batches,
-						ARRAY_SIZE(batches));
-		for (size_t i = 0; ok && i < ARRAY_SIZE(cases); i++)
-			ok = map && is_named_at(map, cases[i].addr, cases[i].time, cases[i].name);
-
-		ok = ok && _sort__sym_cmp(perf_map_reader__find(map, 0x1000, 50).sym,
-					  symbol_at(map, 0x1000));
-		for (int i = 0; ok && !size && i < 2000; i++)
-			ok = write_map(O_APPEND, "9000 1 filler\n");
-	}
-	return finish(map, ok);
-}
-
 static struct test_case tests__perf_map[] = {
 	TEST_CASE("Lines that overlap", overlaps),
 	TEST_CASE("A file that appears, grows and is rewritten", changes),
 	TEST_CASE("A file that is rewritten while it is read", stale_offsets),
-	TEST_CASE("Names at a time", times),
 	{ .name = NULL, }
 };
 

@@ -14,7 +14,7 @@ inject() {
 }
 
 test_keeps() {
-	inject "$@" && expect_names first second pause worker jitmem=jitmem_hot
+	inject "$@" && expect_names "${names[@]}"
 }
 
 test_jit() {
@@ -23,23 +23,24 @@ test_jit() {
 }
 
 test_pipe() {
-	perf inject -i "$test_dir/input.data" -o - > "$perf_data" 2> "$stderr" &&
-		expect_stderr "A pipe cannot carry the saved perf maps"
+	perf inject -b -i "$test_dir/input.data" -o - > "$perf_data" &&
+		from_pipe expect_names "${names[@]}"
 }
 
 test_aslr() {
 	inject --aslr && stderr=$test_dir/inject.log expect_stderr "loses the names of JIT code" ||
 		return
-	! perf buildid-list -i "$perf_data" | grep saved || fail "The maps are still listed"
+	! grep -aq jitmem_hot "$perf_data" || fail "The names are still there"
 }
 
 jitscript_setup
 
 # The link gives the workload, which runs from a memfd, a comm of its own.
 ln -s "$(command -v "${workload[0]}")" "$test_dir/jitmem"
-steps=(shared own ready jit:9:pause jit:0:first run:0:first run:9:pause:80 jit:0:second
-	run:0:second fork jit:1:worker run:1:worker end wait)
-record_launched -k monotonic -- bash -c "${jitscript[*]@Q} ${steps[*]@Q} &&
+steps=(shared own ready code:2 run:2:late jit:9:pause jit:0:first run:0:first run:9:pause:80
+	jit:0:second run:0:second fork jit:1:worker run:1:worker end wait line:2:late)
+names=(late first second pause worker jitmem=jitmem_hot)
+record_launched -k monotonic -m 4 -- bash -c "${jitscript[*]@Q} ${steps[*]@Q} &&
 	(exec -a perf $test_dir/jitmem test -w jitmem memfd-dual 0.06)" || exit 1
 remove_maps
 mv "$perf_data" "$test_dir/input.data"

@@ -36,8 +36,11 @@ expect_no_code() {
 
 test_launched() {
 	launch_script --jit-code -- "$@" jit:0:hot ready run:0:hot:150 && remove_maps &&
-		expect_code hot 0 || return
-	[ -z "$(find "$buildid_dir/tmp" -name saved -perm /077)" ] || fail "Others can read it"
+		rm -rf "$buildid_dir" && expect_code hot 0
+}
+
+test_pipe() {
+	pipe_script --jit-code -- jit:0:hot ready run:0:hot:150 && remove_maps && expect_code hot 0
 }
 
 test_attached() {
@@ -57,7 +60,8 @@ test_same_name() {
 }
 
 test_limit() {
-	launch_script --jit-code=96B -- ready jit:0:fits jit:1:over run:0:fits:100 run:1:over &&
+	launch_script --jit-code=96B -- ready jit:2:cold jit:0:fits jit:1:over run:0:fits:100 \
+		run:1:over &&
 		expect_code fits 0 && expect_no_code over "limit of --jit-code" &&
 		stderr=$record_log expect_stderr "limit of --jit-code was reached"
 }
@@ -82,6 +86,7 @@ jitscript_setup
 run_case "Launched" test_launched
 run_case "Shared memory" test_launched shared
 run_case "Attached" test_attached
+run_case "A pipe" test_pipe
 run_case "An address is used again" test_reuse
 run_case "One name, other code" test_same_name
 run_case "The limit" test_limit

@@ -57,11 +57,6 @@ test_one_name_twice() {
 		expect_no_note
 }
 
-test_not_in_cache() {
-	launch_script -- jit:0:hot ready run:0:hot && remove_maps && rm -rf "$buildid_dir" &&
-		expect_note ".*not in this build-id cache"
-}
-
 test_moved_library() {
 	local share=${share/hot/[^ ]+}
 
@@ -92,7 +87,6 @@ run_case "A refused map" test_refused
 run_case "Not in the map" test_not_in_map
 run_case "Several names" test_several_names
 run_case "One name twice" test_one_name_twice
-run_case "Saved on another machine" test_not_in_cache
 run_case "Moved text of a library" test_moved_library
 run_case "Moved text of a replaced program" test_replaced_program
 run_case "A small share" test_small_share

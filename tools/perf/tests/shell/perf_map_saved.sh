@@ -1,5 +1,5 @@
 #!/bin/bash
-# perf maps are saved with the recording
+# JIT names travel inside the recording
 # SPDX-License-Identifier: GPL-2.0
 
 shelldir=$(dirname "$0")
@@ -7,17 +7,12 @@ shelldir=$(dirname "$0")
 . "$shelldir/lib/profile.sh"
 # shellcheck source=lib/jitscript.sh
 . "$shelldir/lib/jitscript.sh"
-# shellcheck source=lib/hugetlb.sh
-. "$shelldir/lib/hugetlb.sh"
 
 steps=(jit:0:hot ready run:0:hot:30)
 
-saved_maps() {
-	perf buildid-cache -l | grep -E "${1:-/tmp/perf-[0-9]+\\.map}$"
-}
-
 test_saved() {
-	launch_script "$@" -- "${steps[@]}" && remove_maps && expect_names hot && expect_silence
+	launch_script "$@" -- "${steps[@]}" && remove_maps && rm -rf "$buildid_dir" &&
+		expect_names hot && expect_silence
 }
 
 test_attached() {
@@ -31,9 +26,8 @@ test_replaced() {
 
 # shellcheck disable=SC2120 # run_case passes the options.
 test_not_saved() {
-	rm -rf "$buildid_dir"
-	launch_script "$@" -- "${steps[@]}" && expect_names hot || return
-	! saved_maps || fail "The map was saved"
+	launch_script "$@" -- "${steps[@]}" && expect_names hot && remove_maps &&
+		expect_names "hot=[unknown]"
 }
 
 test_config() {
@@ -82,38 +76,24 @@ test_sigint() {
 }
 
 test_pipe() {
-	perf record "${profile_event[@]}" --no-bpf-event -o - -- \
-		sh -c "exec \"\$@\" > $workload_out" sh "${jitscript[@]}" "${steps[@]}" \
-		> "$perf_data" 2> "$record_log" && read_ready_line && expect_names hot
+	pipe_script "$@" -- "${steps[@]}" && remove_maps && expect_names hot &&
+		from_pipe expect_names hot
 }
 
-test_archive() {
-	launch_script -- "${steps[@]}" && remove_maps || return
-	if ! perf archive "$perf_data" > "$stderr" 2>&1; then
-		cat "$stderr" >&2
-		grep -q "is not a perf-command" "$stderr" && skip "perf archive is not installed"
-		return
-	fi
-	rm -rf "$buildid_dir" && mkdir "$buildid_dir" &&
-		tar xf "$perf_data.tar.bz2" -C "$buildid_dir" && expect_names hot
+# The reader of a pipe cannot look ahead, so its rounds have to wait for the large map.
+test_pipe_large_map() {
+	pipe_script -m 1 -- code:0 fill:300000 line:0:hot ready run:0:hot:100 && remove_maps &&
+		from_pipe expect_names hot
 }
 
-test_list_and_purge() {
-	launch_script -- "${steps[@]}" && saved_maps "$workload_map" > /dev/null ||
-		fail "The map is not listed" || return
-	[ -z "$(find "$buildid_dir/tmp" -name saved -perm /077)" ] ||
-		fail "Others can read it" || return
-	perf buildid-cache -p "$workload_map" || return
-	! saved_maps "$workload_map" || fail "The map is still listed" || return
-	expect_names hot
+test_pipe_written_at_exit() {
+	pipe_script -m 1 -- code:0 ready run:0:hot:200 line:0:hot && remove_maps && expect_names hot
 }
 
-test_stored_once() {
-	rm -rf "$buildid_dir"
-	launch_script -- code:0 fork own line:0:hot ready run:0:hot:30 end \
-		own line:0:hot ready run:0:hot:30 wait && remove_maps && expect_names hot || return
-	[ "$(find "$buildid_dir" -path '*.map/*' -name saved | wc -l)" -eq 1 ] ||
-		fail "Expected one copy: $(find "$buildid_dir" -name saved)"
+test_no_home() {
+	local -x PERF_CONFIG=/dev/null
+
+	(cd "$test_dir" && unset HOME && test_saved)
 }
 
 test_written_at_exit() {
@@ -142,8 +122,7 @@ test_left_over() {
 # shellcheck disable=SC2016
 test_hole() {
 	attach_with 'truncate -s 50M $workload_map; echo "$workload_info 40 hot" >> $workload_map' \
-		run:0:hot && remove_maps && expect_names hot || return
-	[ -z "$(find "$buildid_dir" -name saved -size +100k)" ] || fail "The hole was copied"
+		run:0:hot && remove_maps && expect_names hot
 }
 
 test_open_last_line() {
@@ -173,32 +152,21 @@ test_unlinked() {
 	expect_names hot later
 }
 
-test_cannot_save() {
-	launch_script -- "${steps[@]}" || return
-	grep -q "Cannot save the perf maps in $buildid_dir: $1" "$record_log" ||
-		fail "No message: $(cat "$record_log")" || return
-	expect_names hot
+test_bad_line() {
+	# shellcheck disable=SC2016
+	attach_with 'printf "bad\n$workload_info 40 hot\n" > $workload_map' run:0:hot &&
+		remove_maps && expect_names hot && expect_stderr "skipped 1 bad line, first line 1"
 }
 
-test_unwritable_cache() {
-	local status=0
+test_damaged() {
+	local at
 
-	rm -rf "$buildid_dir" && touch "$buildid_dir" || return
-	test_cannot_save "Not a directory" || status=$?
-	rm "$buildid_dir"
-	return "$status"
-}
-
-test_full_disk() {
-	local status=0
-
-	have_private_mounts || skip "needs root, to mount a small file system" || return
-	mkdir -p "$buildid_dir" && mount -t tmpfs -o size=64k none "$buildid_dir" || return
-	cat /dev/zero > "$buildid_dir/filler" 2> /dev/null
-	test_cannot_save "No space" || status=$?
-	[ -z "$(find "$buildid_dir" -name '*sav*')" ] || fail "Part of an entry is left" || status=1
-	umount "$buildid_dir"
-	return "$status"
+	launch_script -- jit:9:pause jit:0:first ready run:9:pause:80 run:0:first run:9:pause:80 \
+		line:0:listed_second run:0:second && remove_maps || return
+	at=$(grep -aob listed_second "$perf_data" | head -n 1 | cut -d: -f1)
+	printf X | dd of="$perf_data" bs=1 seek="$at" conv=notrunc status=none &&
+		expect_names {first,second,pause}"=[unknown]" &&
+		expect_stderr "names of process $workload_pid are damaged"
 }
 
 test_many_processes() {
@@ -212,8 +180,9 @@ test_many_processes() {
 	remove_maps && expect_names hot
 }
 
-enter_private_mounts "$0" "$@"
 jitscript_setup
+use_absolute_paths
+jitscript[0]=${workload[0]}
 
 run_case "Launched" test_saved
 run_case "Attached" test_attached
@@ -224,21 +193,21 @@ run_case "--overwrite" test_saved --overwrite
 run_case "-z" test_compressed
 run_case "--switch-output" test_switch_output
 run_case "SIGINT" test_sigint
-run_case "Pipe mode" test_pipe
+run_case "A pipe" test_pipe
+run_case "A pipe, and a large map" test_pipe_large_map
+run_case "A pipe's output in a file, and a map written at exit" test_pipe_written_at_exit
+run_case "No HOME" test_no_home
 run_case "-N" test_not_saved -N
 run_case "-B" test_not_saved -B
 run_case "record.save-perf-maps" test_config
-run_case "Archive" test_archive
-run_case "List and purge" test_list_and_purge
-run_case "Equal maps" test_stored_once
 run_case "Written at exit" test_written_at_exit
 run_case "Written afterwards" test_written_afterwards
 run_case "Left by an earlier process" test_left_over
 run_case "A file with a hole" test_hole
 run_case "No final newline" test_open_last_line
-run_case "A copy and a live file" test_copy_and_live
+run_case "The recording and a file in /tmp" test_copy_and_live
 run_case "Unlinked while it is written" test_unlinked
-run_case "An unwritable cache" test_unwritable_cache
-run_case "A full disk" test_full_disk
+run_case "A bad line" test_bad_line
+run_case "A damaged record" test_damaged
 run_case "Many processes, few descriptors" test_many_processes
 finish_cases

@@ -18,6 +18,31 @@ test_reuse() {
 		expect_silence
 }
 
+test_reuse_pipe() {
+	pipe_script -m 1 -- ready "${reuse[@]}" && remove_maps &&
+		from_pipe expect_names first second third pause
+}
+
+# Each file has the lines that its own samples need, whenever those were written.
+test_reuse_switch_output() {
+	local file all=$test_dir/all switch=$test_dir/switch
+
+	mkdir "$switch"
+	perf_data=$switch/data launch_script --switch-output=$(($(getconf PAGESIZE) / 256))K -m 1 -- \
+		ready "${reuse[@]}" && remove_maps || return
+	for file in "$switch"/data.*; do
+		# shellcheck disable=SC2119 # It needs no options.
+		perf_data=$file jit_samples
+	done > "$all"
+	judge_names first second third pause < "$all"
+}
+
+# The watch sleeps long by then. The new line must wake it, or the old code would get its name.
+test_reuse_after_sleep() {
+	launch_script -- jit:9:pause jit:0:first ready "${pause[@]}" sleep:240 run:0:first:20 \
+		run:9:pause:30 jit:0:second run:0:second && expect_names first second pause
+}
+
 test_reuse_attached() {
 	attach_script jit:0:stale ready "await:$go" "${reuse[@]}" &&
 		expect_names first second third pause
@@ -125,6 +150,12 @@ test_top_child() {
 jitscript_setup
 run_case "An address is used again" test_reuse
 run_case "The same, with -k" test_reuse -k monotonic
+run_case "The same, with --per-thread" test_reuse --per-thread
+run_case "The same, with --overwrite" test_reuse --overwrite
+run_case "The same, with --threads" test_reuse --threads
+run_case "The same, with --switch-output" test_reuse_switch_output
+run_case "The same, through a pipe" test_reuse_pipe
+run_case "The same, after a sleep" test_reuse_after_sleep
 run_case "The same, attached" test_reuse_attached
 run_case "Rows and call chains" test_rows_and_chains
 run_case "The map is rewritten" test_rewritten

@@ -75,10 +75,10 @@ test_two_in_one_file() {
 
 # as_user SETUP: a user's JIT, whose map at $map the shell code SETUP replaces.
 as_user() {
-	rm -rf "$go" "$buildid_dir"
+	rm -f "$go"
 	start_workload "${jitscript[@]}" "uid:$user" jit:0:hot ready "await:$go" run:0:hot || return
 	map=$workload_map
-	{ cat "$map" && echo "1000 10 secret"; } > /tmp/secret && chmod 600 /tmp/secret &&
+	echo "$workload_info 40 top_secret" > /tmp/secret && chmod 600 /tmp/secret &&
 		eval "$1" && attach_and_go "$workload_pid"
 }
 
@@ -90,7 +90,7 @@ test_refused() {
 	as_user "$1" && expect_names "hot=[unknown]" || return
 	grep -q "Not saving the perf map of process $workload_pid: .*$2" "$record_log" ||
 		fail "No refusal: $(cat "$record_log")" || return
-	! grep -rq "10 secret" "$buildid_dir" || fail "The secret is in the cache"
+	! grep -aq top_secret "$perf_data" || fail "The secret is in the recording"
 }
 
 # With -N the recording does not tell the process's user, so whoever has the pid is asked.
@@ -105,7 +105,7 @@ test_unsaved() {
 
 # in_container SETUP: the same for a container with the root $root.
 in_container() {
-	rm -rf "$go" "$buildid_dir"
+	rm -f "$go"
 	start_workload "${container[@]}" "${own_tmp[@]}" "${jitscript[@]}" jit:0:hot ready \
 		"await:$go" run:0:hot:150 || return
 	pid=$(child_of "$workload_job")
@@ -123,7 +123,7 @@ test_link_out_of_container() {
 test_link_out_with_our_tmp() {
 	local hide="mount -t tmpfs none /tmp/hidden && exec \"\$@\"" pid
 
-	rm -rf "$go" "$buildid_dir"
+	rm -f "$go"
 	mkdir -p /tmp/hidden &&
 		start_workload "${container[@]}" sh -c "$hide" sh "${jitscript[@]}" \
 		jit:0:hot ready "await:$go" run:0:hot:150 || return
@@ -136,15 +136,14 @@ test_link_out_with_our_tmp() {
 test_mounted_secret() {
 	local pid
 
-	rm -rf "$go" "$buildid_dir"
+	rm -f "$go"
 	start_workload unshare -m "${own_tmp[@]}" "${jitscript[@]}" "uid:$user" jit:0:hot ready \
 		"await:$go" run:0:hot || return
 	pid=$workload_pid
-	{ cat "/proc/$pid/root$workload_map" && echo "1000 10 secret"; } > /mnt/secret &&
-		chmod 600 /mnt/secret &&
+	echo "$workload_info 40 top_secret" > /mnt/secret && chmod 600 /mnt/secret &&
 		nsenter -t "$pid" -m mount --bind /mnt/secret "$workload_map" &&
-		attach_and_go "$pid" && expect_names "hot=[unknown]" || return
-	! grep -rq "10 secret" "$buildid_dir" || fail "The secret is in the cache"
+		attach_and_go "$pid" || return
+	! { cat "$perf_data" && jit_samples; } | grep -aq top_secret || fail "perf has read the secret"
 }
 
 # shellcheck disable=SC2016

@@ -10,7 +10,9 @@
  *   code:SLOT[:VARIANT] put a function there; variant 1 has other instructions
  *   line:SLOT:NAME      list it in the perf map
  *   jit:SLOT:NAME       both of these
+ *   fill:COUNT          list so many functions of 100 bytes a line, which never run
  *   run:SLOT:NAME[:MS]  run it for so much CPU time (default 60)
+ *   sleep:MS            do nothing
  *   own                 write to a perf map of this pid from now on, and empty it
  *   protect             take the right to execute away, and give it back
  *   fork ... end        a child does these steps
@@ -118,6 +120,19 @@ static void put_line(char *at, const char *name)
 	check(dprintf(map_fd, "%lx %x %s\n", (unsigned long)at, SLOT_SIZE, name) > 0, "write");
 }
 
+static void put_filler(int count)
+{
+	FILE *file;
+
+	if (map_fd < 0)
+		open_own_map();
+	file = fdopen(dup(map_fd), "a");
+	check(file, "fdopen");
+	for (int i = 0; i < count; i++)
+		fprintf(file, "%08x 10 filler_%080d\n", 0x10000 + i * 0x10, i);
+	check(!fclose(file), "write");
+}
+
 static long cpu_ms(void)
 {
 	struct timespec now;
@@ -161,6 +176,10 @@ static void do_step(const char *verb, const char *a, const char *b, const char *
 	} else if (!strcmp(verb, "jit")) {
 		put_code(slot(a), c);
 		put_line(slot(a), b);
+	} else if (!strcmp(verb, "fill")) {
+		put_filler(atoi(a));
+	} else if (!strcmp(verb, "sleep")) {
+		usleep(atoi(a) * USEC_PER_MSEC);
 	} else if (!strcmp(verb, "run")) {
 		run(slot(a), b, *c ? atoi(c) : 60);
 	} else if (!strcmp(verb, "own")) {

@@ -5,9 +5,6 @@
  */
 #include "code-elf.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <unistd.h>
 #include <linux/kernel.h>
 
 #include "symbol.h"
@@ -27,7 +24,7 @@ static bool add_section(Elf *elf, GElf_Shdr shdr, void *bytes, size_t size)
 	return gelf_update_shdr(section, &shdr);
 }
 
-static bool write_elf(int fd, const u8 *like, const struct symbol *sym, void *code)
+bool code_elf__write(int fd, const u8 *like, const struct symbol *sym, void *code)
 {
 	char names[] = "\0.text\0.shstrtab";
 	const u8 *machine = like + offsetof(GElf_Ehdr, e_machine);
@@ -54,28 +51,9 @@ static bool write_elf(int fd, const u8 *like, const struct symbol *sym, void *co
 	return ok;
 }
 #else
-static bool write_elf(int fd __maybe_unused, const u8 *like __maybe_unused,
-		      const struct symbol *sym __maybe_unused, void *code __maybe_unused)
+bool code_elf__write(int fd __maybe_unused, const u8 *like __maybe_unused,
+		     const struct symbol *sym __maybe_unused, void *code __maybe_unused)
 {
 	return false;
 }
 #endif
-
-int code_elf__write_temp(const u8 *like, const struct symbol *sym, void *code,
-			 char *path, size_t size)
-{
-	bool ok;
-	int fd;
-
-	scnprintf(path, size, "/tmp/perf-jit-code-XXXXXX");
-	fd = mkstemp(path);
-	if (fd < 0)
-		return -errno;
-
-	ok = write_elf(fd, like, sym, code);
-	if (!close(fd) && ok)
-		return 0;
-
-	unlink(path);
-	return -EIO;
-}

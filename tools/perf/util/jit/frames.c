@@ -159,10 +159,7 @@ bool unwind_jit__dwarf_regs(struct thread *thread, struct perf_sample *sample, i
 
 bool unwind_jit__has_perf_map(struct thread *thread, u64 time)
 {
-	const struct jit_process *process = thread__jit_process(thread, time);
-
-	return process &&
-	       (process->copy || (process->live && perf_map_reader__load(process->live) > 0));
+	return thread__jit_sources(thread, time).has_own_map;
 }
 
 static bool read_file(struct thread *thread, struct map *map, u64 offset, u8 *buf, ssize_t size)

@@ -53,7 +53,7 @@ static bool addr_location__move_to(struct addr_location *al, struct dso *dso, u6
 
 enum jit_naming addr_location__find_symbol(struct addr_location *al, u64 time)
 {
-	struct perf_map_hit hit;
+	struct jit_hit hit;
 	struct dso *dso;
 	u64 ip;
 

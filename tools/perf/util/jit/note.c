@@ -14,7 +14,6 @@
 #include "map.h"
 #include "moved-text/marks.h"
 #include "process.h"
-#include "saved.h"
 #include "strbuf.h"
 #include "thread.h"
 
@@ -26,7 +25,7 @@ enum cause {
 	CAUSE_NO_MAP,
 	CAUSE_MAP_REFUSED,
 	CAUSE_NOT_IN_MAP,
-	CAUSE_NOT_IN_CACHE,
+	CAUSE_NOT_SAVED,
 	CAUSE_MOVED_TEXT,
 	CAUSE_NO_MAP_OR_MOVED,
 	/* These have a name. */
@@ -57,26 +56,10 @@ void jit_notes__start(struct machine *machine)
 		zfree(&machine->jit_notes);
 }
 
-static bool has_perf_map(const struct jit_process *process)
+static enum cause find_cause(struct addr_location *al, u64 time, const char **detail)
 {
-	for (int depth = 0; process && depth < 8; depth++, process = process->parent) {
-		if (process->copy ||
-		    (process->live && perf_map_reader__file(process->live)->version.exists))
-			return true;
-	}
-	return false;
-}
-
-static int index_is_missing(const struct saved_maps *maps, void *arg __maybe_unused)
-{
-	return maps->is_missing;
-}
-
-static enum cause find_cause(struct machine *machine, struct addr_location *al, u64 time,
-			     const char **detail)
-{
-	const struct jit_process *process = thread__jit_process(al->thread, time);
 	enum moved_text_refusal refusal = moved_text_refusal__from_flags(map__flags(al->map));
+	struct jit_sources sources = thread__jit_sources(al->thread, time);
 
 	/* With these two, a JIT may just have taken the place of an unloaded library. */
 	if (refusal != MOVED_TEXT__UNCONFIRMED && refusal != MOVED_TEXT__DIFFERS)
@@ -84,21 +67,11 @@ static enum cause find_cause(struct machine *machine, struct addr_location *al, 
 	if (*detail)
 		return CAUSE_MOVED_TEXT;
 
-	if (!process)
-		return CAUSE_NO_MAP;
-
-	if (process->saved && !process->copy)
-		*detail = process->saved->refusal;
-	if (!*detail && !process->copy && process->live)
-		*detail = perf_map_reader__file(process->live)->site.refusal;
+	*detail = sources.refusal ?: sources.fault;
 	if (*detail)
-		return CAUSE_MAP_REFUSED;
-
-	if (has_perf_map(process))
+		return sources.refusal ? CAUSE_MAP_REFUSED : CAUSE_NOT_SAVED;
+	if (sources.has_map)
 		return CAUSE_NOT_IN_MAP;
-	if ((process->saved && process->saved->map_id[0]) ||
-	    machine__with_saved_maps(machine, index_is_missing, /*arg=*/NULL))
-		return CAUSE_NOT_IN_CACHE;
 
 	*detail = moved_text_refusal__str(refusal);
 	return *detail ? CAUSE_NO_MAP_OR_MOVED : CAUSE_NO_MAP;
@@ -121,7 +94,7 @@ void jit_notes__count(struct machine *machine, struct addr_location *al, u64 tim
 		return;
 
 	if (naming == JIT_NAMING__UNNAMED)
-		cause = find_cause(machine, al, time, &detail);
+		cause = find_cause(al, time, &detail);
 
 	/* With no perf map to show that there is a JIT, a private file is more likely a library. */
 	if (cause == CAUSE_NO_MAP && map_kind__is_file(map__kind(al->map)) &&
@@ -167,9 +140,9 @@ static const struct {
 		"with no name:\n  the addresses are not in its perf map",
 		"Have the runtime list all its code, or write the map again",
 	},
-	[CAUSE_NOT_IN_CACHE] = {
-		"with no name:\n  the recording's saved perf maps are not in this build-id cache",
-		"Bring them with perf archive, or give the cache with perf --buildid-dir",
+	[CAUSE_NOT_SAVED] = {
+		"with no name:\n  the recording lacks their names:\n  ",
+		"The process's perf map still gives them, if it is in /tmp",
 	},
 	[CAUSE_NO_MAP_OR_MOVED] = {
 		"with no name:\n  there is no perf map, and recovery as moved text was denied:\n  ",

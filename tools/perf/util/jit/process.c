@@ -1,83 +1,85 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Which perf map names a process's code: its own, saved or live, or an ancestor's. */
+/* Whose names a process's code has: its own or an ancestor's, saved or in /tmp. */
 #include "process.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <linux/kernel.h>
+#include <linux/refcount.h>
 #include <linux/zalloc.h>
 #include <perf/event.h>
 
+#include "address-ranges.h"
+#include "debug.h"
 #include "dso.h"
 #include "lookup.h"
 #include "machine.h"
 #include "map.h"
 #include "maps.h"
-#include "mutex.h"
+#include "names.h"
 #include "perf-map/dso-reader.h"
-#include "saved.h"
+#include "perf-map/file.h"
+#include "perf-map/reader.h"
 #include "thread.h"
 
 #define MAX_ANCESTORS 64
 
-struct jit_names {
-	/* Guards @saved and each maps' jit_process: perf top looks up names in two threads. */
-	struct mutex lock;
-	struct saved_maps saved;
-	bool has_read_saved;
+/* Its address space and its children hold the references. */
+struct jit_process {
+	refcount_t refcnt;
+	pid_t pid;
+	/* One at which it had that pid. */
+	u64 time;
+	/* Of the exec that made it, or 0. */
+	u64 exec_time;
+	/* The recording shows the fork or the exec that made it. */
+	bool has_origin;
+
+	/* Whose memory it has a copy of, since fork_time. */
+	struct jit_process *parent;
+	u64 fork_time;
+	/* What could be JIT code in that memory. Empty if the fork was not seen. */
+	struct address_ranges inherited;
+
+	/* The rest is from jit_process__find_sources(). The sources last as long as the machine. */
+
+	/* Its /tmp/perf-PID.map. */
+	struct dso *dso;
+	/* Either can be NULL. */
+	struct saved_process *saved;
+	struct perf_map_reader *live;
+	bool is_live_shared;
+	/* How many processes the recording had told of by then. In a pipe, more can come. */
+	u64 nr_saved;
 };
 
-struct jit_names *jit_names__new(void)
+/* Returns NULL, with nothing to unlock, if the machine has no names. */
+static struct jit_names *maps__lock_names(struct maps *maps)
+	NO_THREAD_SAFETY_ANALYSIS
 {
-	struct jit_names *names = zalloc(sizeof(*names));
+	struct jit_names *names = maps__machine(maps)->jit_names;
 
 	if (names)
-		mutex_init(&names->lock);
+		mutex_lock(&names->lock);
 	return names;
 }
 
-void jit_names__delete(struct jit_names *names)
-{
-	if (names) {
-		saved_maps__exit(&names->saved);
-		mutex_destroy(&names->lock);
-	}
-	free(names);
-}
-
-/* Returns false, with nothing to unlock, if the machine has no names. */
-static bool machine__lock_names(struct machine *machine)
+static void jit_names__unlock(struct jit_names *names)
 	NO_THREAD_SAFETY_ANALYSIS
 {
-	struct jit_names *names = machine->jit_names;
-
-	if (!names)
-		return false;
-
-	mutex_lock(&names->lock);
-	/* Not in jit_names__new(): a machine is made before its recording's header is read. */
-	if (!names->has_read_saved)
-		saved_maps__read(&names->saved, machine);
-	names->has_read_saved = true;
-	return true;
+	mutex_unlock(&names->lock);
 }
 
-static void machine__unlock_names(struct machine *machine)
-	NO_THREAD_SAFETY_ANALYSIS
+static struct jit_process *jit_process__new(pid_t pid, u64 time)
 {
-	mutex_unlock(&machine->jit_names->lock);
-}
+	struct jit_process *process = zalloc(sizeof(*process));
 
-int machine__with_saved_maps(struct machine *machine,
-			     int (*cb)(const struct saved_maps *maps, void *arg), void *arg)
-{
-	int ret = 0;
-
-	if (machine__lock_names(machine)) {
-		ret = cb(&machine->jit_names->saved, arg);
-		machine__unlock_names(machine);
+	if (process) {
+		refcount_set(&process->refcnt, 1);
+		process->pid = pid;
+		process->time = time;
 	}
-	return ret;
+	return process;
 }
 
 void jit_process__put(struct jit_process *process)
@@ -93,72 +95,173 @@ void jit_process__put(struct jit_process *process)
 }
 
 /* No event tells of the parent of a process that is older than the recording. */
-static pid_t unseen_parent(const struct jit_process *process, struct machine *machine, pid_t pid)
+static void jit_process__find_parent(struct jit_process *process, struct machine *machine)
 {
 	struct proc_info info;
+	pid_t parent = 0;
 
-	if (process->saved)
-		return process->saved->parent;
-	if (machine->is_live && proc_info__read(&info, pid))
-		return proc_info__memory_parent(&info);
-	return 0;
+	if (process->saved) {
+		parent = process->saved->facts.parent;
+		process->fork_time = process->saved->facts.since;
+	} else if (machine->is_live && proc_info__read(&info, process->pid)) {
+		parent = proc_info__memory_parent(&info);
+	}
+	if (parent)
+		process->parent = jit_process__new(parent, process->fork_time);
 }
 
-/* The process that had @pid at @time, with up to @nr_ancestors of those that no event told of. */
-static struct jit_process *jit_process__new(struct machine *machine, pid_t pid, u64 time,
-					    int nr_ancestors)
+/* Returns false with no memory. */
+static bool jit_process__find_sources(struct jit_process *process, struct jit_names *names)
 {
-	struct jit_process *process = zalloc(sizeof(*process));
+	struct saved_names *saved = jit_names__saved(names);
 	bool pid_is_others;
-	pid_t parent;
 
-	if (process)
-		process->dso = machine__findnew_jit_dso(machine, pid);
-	if (!process || !process->dso) {
-		free(process);
-		return NULL;
-	}
-	refcount_set(&process->refcnt, 1);
+	if (process->dso && (process->saved || process->nr_saved == saved->nr_processes))
+		return true;
 
-	process->saved = saved_maps__find(&machine->jit_names->saved, pid, time, &pid_is_others);
-	if (process->saved) {
-		process->copy = process->saved->copy;
-		process->live = process->saved->live;
-	} else if (!pid_is_others) {
-		process->live = dso__findnew_perf_map(process->dso);
-	}
+	if (!process->dso)
+		process->dso = machine__findnew_jit_dso(names->machine, process->pid);
+	if (!process->dso)
+		return false;
+
+	process->nr_saved = saved->nr_processes;
+	process->saved = saved_names__find(saved, process->pid, process->time, &pid_is_others);
+	process->is_live_shared = false;
+	if (process->saved)
+		process->live = saved_process__live(process->saved);
+	else
+		process->live = pid_is_others ? NULL : dso__findnew_perf_map(process->dso);
 
 	/* perf top can outlive any number of processes, so it cannot hold their files open. */
-	if (process->live && machine->is_live)
+	if (process->live && names->machine->is_live)
 		perf_map_reader__file(process->live)->never_hold = true;
 
-	parent = nr_ancestors ? unseen_parent(process, machine, pid) : 0;
-	if (parent) {
-		process->fork_time = process->saved ? process->saved->since : 0;
-		process->parent = jit_process__new(machine, parent, process->fork_time,
-						   nr_ancestors - 1);
-	}
-	return process;
+	if (!process->has_origin && !process->parent)
+		jit_process__find_parent(process, names->machine);
+	return true;
 }
 
 static struct jit_process *maps__findnew_jit_process(struct maps *maps, pid_t pid, u64 time)
 {
 	if (!maps__jit_process(maps))
-		maps__set_jit_process(maps, jit_process__new(maps__machine(maps), pid, time,
-							     MAX_ANCESTORS));
+		maps__set_jit_process(maps, jit_process__new(pid, time));
 	return maps__jit_process(maps);
 }
 
-const struct jit_process *thread__jit_process(struct thread *thread, u64 time)
+static u64 jit_names__time(struct jit_names *names, u64 time)
 {
-	struct maps *maps = thread__maps(thread);
-	struct jit_process *process = NULL;
+	return time == TIME_LATEST && jit_names__saved(names)->has_clock ? names->clock : time;
+}
 
-	if (machine__lock_names(maps__machine(maps))) {
-		process = maps__findnew_jit_process(maps, thread__pid(thread), time);
-		machine__unlock_names(maps__machine(maps));
+static struct perf_map_reader *jit_process__live(struct jit_process *process,
+						 struct jit_names *names)
+{
+	/* Under perf top, a process can replace its link at any time. */
+	if (process->live && !process->is_live_shared && !names->machine->is_live)
+		process->live = jit_names__share(names, process->live);
+	process->is_live_shared = true;
+	return process->live;
+}
+
+static bool jit_process__has_map(struct jit_process *process, struct jit_names *names)
+{
+	if (process->saved && process->saved->facts.has_map)
+		return true;
+	return process->live && perf_map_reader__load(jit_process__live(process, names)) >= 0;
+}
+
+struct jit_sources thread__jit_sources(struct thread *thread, u64 time)
+{
+	struct jit_names *names = maps__lock_names(thread__maps(thread));
+	struct jit_sources sources = {};
+	struct jit_process *process;
+
+	if (!names)
+		return sources;
+
+	time = jit_names__time(names, time);
+	process = maps__findnew_jit_process(thread__maps(thread), thread__pid(thread), time);
+	for (int depth = 0; depth <= MAX_ANCESTORS && process; depth++, process = process->parent) {
+		if (!jit_process__find_sources(process, names))
+			break;
+
+		sources.has_map |= jit_process__has_map(process, names);
+		if (process->saved && !sources.fault)
+			sources.fault = saved_names__fault(&names->saved, process->saved, time);
+		if (depth)
+			continue;
+
+		sources.has_own_map = sources.has_map;
+		if (process->saved && process->saved->facts.refusal[0])
+			sources.refusal = process->saved->facts.refusal;
+		else if (!sources.has_map && process->live)
+			sources.refusal = perf_map_reader__file(process->live)->site.refusal;
 	}
-	return process;
+	if (!sources.has_map && !sources.fault)
+		sources.fault = names->saved.missing;
+	jit_names__unlock(names);
+	return sources;
+}
+
+struct query {
+	struct jit_names *names;
+	u64 addr, sample_time;
+	/* In shared memory, an ancestor's later code is its children's too. */
+	bool is_shared;
+	bool from_live;
+};
+
+static struct jit_hit jit_process__find_live(struct jit_process *process, const struct query *query)
+{
+	struct perf_map_hit hit = {};
+
+	if (process->live)
+		hit = perf_map_reader__find(jit_process__live(process, query->names), query->addr);
+	return (struct jit_hit){ .sym = hit.sym, .seen_at = TIME_LATEST, .is_guess = hit.has_rival };
+}
+
+static struct jit_hit jit_process__find_own(struct jit_process *process, const struct query *query,
+					    u64 time)
+{
+	struct saved_process *saved = process->saved;
+	struct jit_hit hit = {};
+
+	if (query->from_live || (saved && saved->facts.refusal[0]))
+		return jit_process__find_live(process, query);
+	if (!saved)
+		return hit;
+
+	if (saved->facts.remark[0] && !saved->has_remarked) {
+		pr_warning(PERF_MAP_FORMAT ": %s\n", process->pid, saved->facts.remark);
+		saved->has_remarked = true;
+		if (saved->live)
+			perf_map_reader__hush(saved->live);
+	}
+
+	if (saved_names__fault(&query->names->saved, saved, query->sample_time)) {
+		hit = jit_process__find_live(process, query);
+		hit.is_lost = !hit.sym;
+		return hit;
+	}
+
+	/* A line from before an exec holds only if the new program never lists the address. */
+	hit = jit_timeline__find(&saved->names, query->addr, time);
+	if (hit.sym && process->exec_time && hit.seen_at <= process->exec_time &&
+	    process->exec_time <= time)
+		hit.sym = jit_timeline__find_next(&saved->names, query->addr, time) ?: hit.sym;
+	return hit;
+}
+
+/* Can an ancestor's line name private memory that was copied at @fork_time? */
+static bool holds_for_fork(const struct jit_hit *hit, const struct jit_process *ancestor,
+			   u64 fork_time)
+{
+	/* The address was being reused during the fork, so the child may have either code. */
+	if (hit->is_changing)
+		return false;
+
+	/* A later line is about later code, unless the whole map was written late. */
+	return !hit->is_late || ancestor->saved->facts.map_absent_at >= fork_time;
 }
 
 static bool jit_process__inherited(const struct jit_process *process, u64 addr)
@@ -167,54 +270,22 @@ static bool jit_process__inherited(const struct jit_process *process, u64 addr)
 	       (!process->inherited.nr || address_ranges__cover(&process->inherited, addr, 1));
 }
 
-/* It had a map while it was recorded, but there is no copy of that. */
-static bool jit_process__lacks_copy(const struct jit_process *process)
+/* Returns whether a map covers the address, even if with a line that cannot be trusted. */
+static bool jit_process__walk(struct jit_process *process, const struct query *query,
+			      struct jit_hit *best, struct jit_process **owner)
 {
-	const struct saved_process *saved = process->saved;
-
-	return saved && !process->copy && (saved->map_id[0] || saved->refusal || !saved->parent);
-}
-
-static struct perf_map_hit jit_process__find_own(struct jit_process *process, u64 addr, u64 time,
-						 bool from_live)
-{
-	struct perf_map_hit hit = {};
-
-	if (process->live && (from_live || jit_process__lacks_copy(process)))
-		return perf_map_reader__find(process->live, addr, time);
-	if (!process->copy || from_live)
-		return hit;
-
-	/* A line from before an exec holds only if the new program never lists the address. */
-	hit = perf_map_reader__find(process->copy, addr, time);
-	if (hit.sym && hit.seen_at <= process->exec_time && process->exec_time <= time)
-		hit.sym = perf_map_reader__find_next(process->copy, addr, time) ?: hit.sym;
-	return hit;
-}
-
-/* Can an ancestor's line name private memory that was copied at @fork_time? */
-static bool holds_for_fork(const struct perf_map_hit *hit, const struct jit_process *ancestor,
-			   u64 fork_time)
-{
-	/* The address was being reused during the fork, so the child may have either code. */
-	if (hit->is_changing)
-		return false;
-
-	/* A later line is about later code, unless the whole map was written late. */
-	return !hit->is_late || ancestor->saved->batches[0].absent_at >= fork_time;
-}
-
-/* Returns whether a map covers @addr, even if with a line that cannot be trusted. */
-static bool jit_process__walk(struct jit_process *process, u64 addr, u64 time, bool is_shared,
-			      bool from_live, struct perf_map_hit *best, struct jit_process **owner)
-{
+	u64 time = query->sample_time;
 	bool is_covered = false;
 
 	for (int depth = 0; depth <= MAX_ANCESTORS; depth++) {
-		struct perf_map_hit hit = jit_process__find_own(process, addr, time, from_live);
+		struct jit_hit hit;
 
-		is_covered |= !!hit.sym;
-		if (hit.sym && depth && !is_shared && !holds_for_fork(&hit, process, time))
+		if (!jit_process__find_sources(process, query->names))
+			break;
+
+		hit = jit_process__find_own(process, query, time);
+		is_covered |= hit.sym || hit.is_lost;
+		if (hit.sym && depth && !query->is_shared && !holds_for_fork(&hit, process, time))
 			break;
 
 		/* Until a process wrote its line, it may have run what it inherited. */
@@ -222,30 +293,32 @@ static bool jit_process__walk(struct jit_process *process, u64 addr, u64 time, b
 			*best = hit;
 			*owner = process;
 		}
-		if ((hit.sym && !hit.is_late) || !jit_process__inherited(process, addr))
+		if ((hit.sym && !hit.is_late) || hit.is_lost ||
+		    !jit_process__inherited(process, query->addr))
 			break;
 
-		if (!is_shared)
+		if (!query->is_shared)
 			time = min(time, process->fork_time);
 		process = process->parent;
 	}
 	return is_covered;
 }
 
-/* In memory that @is_shared, an ancestor's later code is this process's too. */
-static struct perf_map_hit __jit_process__find(struct jit_process *process, u64 addr, u64 time,
-					       bool is_shared, struct dso **dso)
+static struct jit_hit __jit_process__find(struct jit_process *process, struct query query,
+					  struct dso **dso)
 {
 	struct jit_process *owner = process;
-	struct perf_map_hit hit = {};
+	struct jit_hit hit = {};
 
 	if (!process)
 		return hit;
 
-	/* Saved copies come first, as a live file may be that of a later process with the pid. */
-	if ((!process->saved && !process->parent) ||
-	    !jit_process__walk(process, addr, time, is_shared, /*from_live=*/false, &hit, &owner))
-		jit_process__walk(process, addr, time, is_shared, /*from_live=*/true, &hit, &owner);
+	/* The recording comes first, as a file may be that of a later process with the pid. */
+	query.from_live = !query.names->saved.nr_processes;
+	if (query.from_live || !jit_process__walk(process, &query, &hit, &owner)) {
+		query.from_live = true;
+		jit_process__walk(process, &query, &hit, &owner);
+	}
 
 	if (hit.sym && dso__symtab_type(owner->dso) != DSO_BINARY_TYPE__JAVA_JIT)
 		dso__set_symtab_type(owner->dso, DSO_BINARY_TYPE__JAVA_JIT);
@@ -256,29 +329,36 @@ static struct perf_map_hit __jit_process__find(struct jit_process *process, u64 
 	return hit;
 }
 
-struct perf_map_hit jit_process__find(struct maps *maps, pid_t pid, struct map *map, u64 addr,
-				      u64 time, struct dso **dso)
+struct jit_hit jit_process__find(struct maps *maps, pid_t pid, struct map *map, u64 addr, u64 time,
+				 struct dso **dso)
 {
-	struct machine *machine = maps__machine(maps);
-	struct perf_map_hit hit = {};
+	struct query query = {
+		.names = maps__lock_names(maps),
+		.addr = addr,
+		.is_shared = map__flags(map) & MAP_SHARED,
+	};
 	struct jit_process *process;
+	struct jit_hit hit = {};
 	int map_pid;
 
 	*dso = NULL;
-	if (!machine__lock_names(machine))
+	if (!query.names)
 		return hit;
 
-	process = maps__findnew_jit_process(maps, pid, time);
-	hit = __jit_process__find(process, addr, time, map__flags(map) & MAP_SHARED, dso);
+	jit_names__saved(query.names);
+	query.sample_time = jit_names__time(query.names, time);
+	process = maps__findnew_jit_process(maps, pid, query.sample_time);
+	hit = __jit_process__find(process, query, dso);
 
 	/* perf inject can leave out a fork, but then names the child's map for the ancestor. */
 	if (process && !hit.sym && !process->parent &&
 	    perf_pid_map_tid(dso__long_name(map__dso(map)), &map_pid) && map_pid != pid) {
-		process = jit_process__new(machine, map_pid, time, MAX_ANCESTORS);
-		hit = __jit_process__find(process, addr, time, /*is_shared=*/true, dso);
+		process = jit_process__new(map_pid, query.sample_time);
+		query.is_shared = true;
+		hit = __jit_process__find(process, query, dso);
 		jit_process__put(process);
 	}
-	machine__unlock_names(machine);
+	jit_names__unlock(query.names);
 	return hit;
 }
 
@@ -292,27 +372,30 @@ static int add_if_jit(struct map *map, void *ranges)
 void jit_process__fork(struct thread *child, struct thread *parent,
 		       const struct perf_record_fork *event, u64 time)
 {
-	struct machine *machine = maps__machine(thread__maps(parent));
 	struct jit_process *process = NULL;
 	struct address_ranges code = {};
+	struct jit_names *names;
 
 	/* A new thread, or a synthesized event. */
 	if (event->pid == event->ppid || (event->header.misc & PERF_RECORD_MISC_FORK_EXEC))
 		return;
 
 	maps__for_each_map(thread__maps(parent), add_if_jit, &code);
-	if (code.nr && machine__lock_names(machine)) {
-		process = jit_process__new(machine, event->pid, time, /*nr_ancestors=*/0);
+	names = code.nr ? maps__lock_names(thread__maps(parent)) : NULL;
+	if (names) {
+		time = jit_names__time(names, time);
+		process = jit_process__new(event->pid, time);
 		if (process) {
 			process->parent = maps__findnew_jit_process(thread__maps(parent),
 								    event->ppid, time);
 			if (process->parent)
 				refcount_inc(&process->parent->refcnt);
+			process->has_origin = true;
 			process->fork_time = time;
 			process->inherited = code;
 		}
 		maps__set_jit_process(thread__maps(child), process);
-		machine__unlock_names(machine);
+		jit_names__unlock(names);
 	}
 	if (!process)
 		address_ranges__exit(&code);
@@ -320,21 +403,18 @@ void jit_process__fork(struct thread *child, struct thread *parent,
 
 void jit_process__exec(struct thread *thread, u64 time)
 {
-	struct machine *machine = maps__machine(thread__maps(thread));
-	struct jit_process *process = NULL;
-	bool pid_is_others;
+	struct jit_names *names = maps__lock_names(thread__maps(thread));
+	struct jit_process *process;
 
-	if (!machine__lock_names(machine))
+	if (!names)
 		return;
 
-	/*
-	 * Only a saved map has times to compare with the exec's. Make its process
-	 * now: one that the first sample made would not know of the exec.
-	 */
-	if (saved_maps__find(&machine->jit_names->saved, thread__pid(thread), time, &pid_is_others))
-		process = jit_process__new(machine, thread__pid(thread), time, /*nr_ancestors=*/0);
-	if (process && time != TIME_LATEST)
-		process->exec_time = time;
+	/* Make it now: one that the first sample made would not know of the exec. */
+	process = jit_process__new(thread__pid(thread), time);
+	if (process) {
+		process->has_origin = true;
+		process->exec_time = time == TIME_LATEST ? 0 : time;
+	}
 	maps__set_jit_process(thread__maps(thread), process);
-	machine__unlock_names(machine);
+	jit_names__unlock(names);
 }

@@ -2,126 +2,103 @@
 /* Give the disassemblers the code that perf record --jit-code saved. */
 #include "saved-code.h"
 
-#include <endian.h>
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <linux/kernel.h>
-#include <linux/zalloc.h>
 
 #include "annotate.h"
-#include "cache-blob.h"
 #include "code-elf.h"
 #include "dso.h"
+#include "machine.h"
 #include "maps.h"
+#include "names.h"
 #include "process.h"
-#include "saved.h"
 #include "symbol.h"
 
-/* The line of a saved map that a symbol was made from. */
+/* Whose line a symbol was made from, and the code that stands for it. */
 struct origin {
-	const struct symbol *sym;
-	const struct saved_process *process;
-	u64 offset;
-	bool is_found;
+	struct saved_process *process;
+	/* NULL if perf cannot be sure of it. */
+	const struct saved_code *code;
 };
 
-struct code_search {
-	const struct symbol *sym;
-	FILE *file;
-	struct jit_code_header header;
-	bool is_unsure;
-	void *code;
-};
-
-/* Returns the allocated code of the line at @line_offset, or NULL. */
-static void *read_code(FILE *file, u64 line_offset, u64 size)
+static bool has_symbol(struct saved_process *process, void *sym)
 {
-	struct jit_code_record record;
-	void *code;
+	for (size_t i = 0; i < process->names.nr; i++) {
+		if (process->names.lines[i]->sym == sym)
+			return true;
+	}
+	return false;
+}
 
-	if (size > JIT_CODE_MAX_FUNCTION || fseeko(file, sizeof(struct jit_code_header), SEEK_SET))
-		return NULL;
+static const struct saved_code *code_of(const struct saved_process *process,
+					const struct jit_line *line)
+{
+	for (size_t i = 0; i < process->nr_code; i++) {
+		if (process->code[i].order == line->order && process->code[i].len == line->size)
+			return &process->code[i];
+	}
+	return NULL;
+}
 
-	while (true) {
-		if (fread(&record, sizeof(record), 1, file) != 1 ||
-		    le64toh(record.size) > JIT_CODE_MAX_FUNCTION)
+/* Lines with one range and one name share a row, so those that were hit must agree on the code. */
+static const struct saved_code *agreed_code(const struct saved_process *process,
+					    const struct symbol *sym)
+{
+	const struct saved_code *agreed = NULL;
+
+	for (size_t i = 0; i < process->names.nr; i++) {
+		const struct jit_line *line = process->names.lines[i];
+		const struct saved_code *code;
+
+		if (!line->sym || line->sym->start != sym->start || line->sym->end != sym->end ||
+		    strcmp(line->sym->name, sym->name))
+			continue;
+
+		code = code_of(process, line);
+		if (!code || (agreed && memcmp(code->bytes, agreed->bytes, code->len)))
 			return NULL;
-		if (le64toh(record.line_offset) == line_offset)
-			break;
-		if (fseeko(file, le64toh(record.size), SEEK_CUR))
-			return NULL;
+		if (!agreed || line->sym == sym)
+			agreed = code;
 	}
-
-	code = le64toh(record.size) == size ? malloc(size) : NULL;
-	if (code && fread(code, size, 1, file) != 1)
-		zfree(&code);
-	return code;
+	return agreed;
 }
 
-static void origin__compare(const struct symbol *sym, u64 offset, void *arg)
+/* The result lasts: annotation begins when the recording has been read. */
+static struct origin origin__find(struct maps *maps, const struct symbol *sym)
 {
-	struct origin *origin = arg;
+	struct jit_names *names = maps ? maps__machine(maps)->jit_names : NULL;
+	struct origin origin = {};
 
-	if (sym == origin->sym) {
-		origin->offset = offset;
-		origin->is_found = true;
-	}
+	if (!names)
+		return origin;
+
+	mutex_lock(&names->lock);
+	origin.process = saved_names__for_each(&names->saved, has_symbol, (void *)sym);
+	if (origin.process)
+		origin.code = agreed_code(origin.process, sym);
+	mutex_unlock(&names->lock);
+	return origin;
 }
 
-static int origin__find(const struct saved_maps *maps, void *arg)
+int jit_code__extract(struct maps *maps, const struct symbol *sym, char *path, size_t size)
 {
-	struct origin *origin = arg;
+	/* It has no name, so it goes with perf. The disassembler inherits the descriptor. */
+	static FILE *file;
+	struct origin origin = origin__find(maps, sym);
 
-	for (size_t i = 0; i < maps->nr && !origin->is_found; i++) {
-		origin->process = &maps->processes[i];
-		if (origin->process->copy)
-			perf_map_reader__visit_hits(origin->process->copy, origin__compare, origin);
-	}
-	return origin->is_found;
-}
-
-/* Lines with one range and one name share a row, so they must agree on the code. */
-static void compare_code(const struct symbol *sym, u64 offset, void *arg)
-{
-	struct code_search *search = arg;
-	u64 size = sym->end - sym->start;
-	void *code;
-
-	if (search->is_unsure || sym->start != search->sym->start ||
-	    sym->end != search->sym->end || strcmp(sym->name, search->sym->name))
-		return;
-
-	code = read_code(search->file, offset, size);
-	search->is_unsure = !code || (search->code && memcmp(code, search->code, size));
-	free(search->code);
-	search->code = code;
-}
-
-int jit_code__extract(struct machine *machine, const struct symbol *sym, char *path, size_t size)
-{
-	struct code_search search = { .sym = sym };
-	struct origin origin = { .sym = sym };
-	char blob[PATH_MAX];
-	int err = SYMBOL_ANNOTATE_ERRNO__JIT_CODE_UNSURE;
-
-	if (machine__with_saved_maps(machine, origin__find, &origin) &&
-	    origin.process->code_id[0] && cache_blob__find(origin.process->code_id, blob))
-		search.file = fopen(blob, "re");
-	if (!search.file)
+	if (!origin.process || !origin.process->facts.has_code)
 		return SYMBOL_ANNOTATE_ERRNO__JIT_CODE_NOT_SAVED;
+	if (!origin.code)
+		return SYMBOL_ANNOTATE_ERRNO__JIT_CODE_UNSURE;
 
-	if (fread(&search.header, sizeof(search.header), 1, search.file) == 1 &&
-	    !memcmp(search.header.magic, JIT_CODE_MAGIC, sizeof(search.header.magic)))
-		perf_map_reader__visit_hits(origin.process->copy, compare_code, &search);
-	if (search.code && !search.is_unsure)
-		err = -code_elf__write_temp(search.header.elf, sym, search.code, path, size);
+	file = file ?: tmpfile();
+	if (!file || ftruncate(fileno(file), 0))
+		return errno;
 
-	fclose(search.file);
-	free(search.code);
-	return err;
+	snprintf(path, size, "/proc/self/fd/%d", fileno(file));
+	return code_elf__write(fileno(file), origin.process->elf, sym, origin.code->bytes) ? 0 : EIO;
 }
 
 const char *jit_code__strerror(int errnum)
@@ -138,21 +115,16 @@ const char *jit_code__strerror(int errnum)
 struct symbol *jit_code__find_target(struct maps *maps, const struct symbol *from,
 				     struct addr_map_symbol *target)
 {
-	struct origin origin = { .sym = from };
+	struct origin origin = origin__find(maps, from);
 	struct symbol *sym;
 	struct dso *dso;
-	u64 time = TIME_LATEST;
 
-	if (!maps || !machine__with_saved_maps(maps__machine(maps), origin__find, &origin))
+	if (!origin.code)
 		return NULL;
 
 	/* Many samples share a listing. Its time is that at which the code was read. */
-	for (size_t i = 0; i < origin.process->nr_batches; i++) {
-		if (origin.process->batches[i].offset <= origin.offset)
-			time = origin.process->batches[i].seen_at;
-	}
-	sym = jit_process__find(maps, origin.process->pid, target->ms.map, target->addr, time,
-				&dso).sym;
+	sym = jit_process__find(maps, origin.process->facts.pid, target->ms.map, target->addr,
+				origin.code->time, &dso).sym;
 	dso__put(dso);
 	/* As in any perf map, the symbol's range is one of addresses and not of file offsets. */
 	target->al_addr = target->addr;

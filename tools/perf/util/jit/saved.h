@@ -2,73 +2,114 @@
 #ifndef __PERF_JIT_SAVED_H
 #define __PERF_JIT_SAVED_H
 
-#include <stdio.h>
+#include <stdbool.h>
 #include <sys/types.h>
+#include <linux/types.h>
 
-#include "build-id.h"
-#include "perf-map/file.h"
-#include "perf-map/reader.h"
+#include "timeline.h"
 
-struct machine;
-struct perf_session;
+struct intlist;
+struct perf_map_reader;
 
-/* What the index of a recording's perf maps is listed as. There is no such file. */
-#define SAVED_MAPS_ORIGIN "/tmp/perf-map-index"
+#define SAVED_TEXT_SIZE		128
+/* The beginning of an ELF header, up to e_machine. */
+#define SAVED_ELF_SIZE		20
+#define SAVED_CODE_MAX_SIZE	(16 << 20)
 
-/** struct saved_process - What a recording keeps of one process's perf map. */
-struct saved_process {
+/** struct process_facts - What a recording says of a process and its perf map. */
+struct process_facts {
 	pid_t pid;
-	/** @since: When it was forked, or 0. @until: When its pid was used again. */
-	u64 since, until;
-	/** @parent: Whose memory it had inherited before this file began, or 0. */
+	/** @parent: Whose memory it has a copy of, if the recording does not show the fork. */
 	pid_t parent;
-	/** @info: Only start_time and the uids. All 0 if it was never seen alive. */
-	struct proc_info info;
-	/** @version: Of the file, if the copy has all that it held. */
-	struct perf_map_version version;
-	/** @map_id, @code_id: Blobs in the build-id cache, or empty. */
-	char map_id[SBUILD_ID_SIZE], code_id[SBUILD_ID_SIZE];
-	/** @refusal: Why its file was not copied, or NULL. */
-	const char *refusal;
-	struct perf_map_batch *batches;
-	size_t nr_batches, batches_allocated;
+	/** @since: When it was forked, or 0. @until: When it was gone, or TIME_LATEST. */
+	u64 since, until;
+	/** @start_time, @uid, @fsuid: As in struct proc_info. 0 if it was never seen alive. */
+	u64 start_time;
+	uid_t uid, fsuid;
+	/** @map_absent_at: It had no lines yet at this time. */
+	u64 map_absent_at;
+	/** @complete_until: If there is a @gap, later samples may lack their lines. */
+	u64 complete_until;
+	bool has_map;
+	/** @has_code: It was recorded with --jit-code. */
+	bool has_code;
 
-	/** @copy: Reads the saved map. @live: The file as it is now. Either can be NULL. */
-	struct perf_map_reader *copy, *live;
-	bool has_readers;
+	/* For the user. Each can be empty. */
+
+	/** @refusal: Why its file was not read. */
+	char refusal[SAVED_TEXT_SIZE];
+	/** @gap: Why perf record gave up. */
+	char gap[SAVED_TEXT_SIZE];
+	/** @remark: What was wrong with some of its lines. */
+	char remark[SAVED_TEXT_SIZE];
 };
 
-/** struct saved_maps - The index of a recording's perf maps, in order of pid. */
-struct saved_maps {
-	struct saved_process *processes;
-	size_t nr, allocated;
-	/** @is_missing: The recording has an index, but the cache does not. */
-	bool is_missing;
-	/* The index's text, which refusals point into. */
-	char *text;
+/** struct saved_code - The instructions of a line. */
+struct saved_code {
+	u64 order;
+	/** @time: One at which the process had them. */
+	u64 time;
+	u8 *bytes;
+	size_t len;
 };
 
-void saved_maps__write_header(FILE *out);
-void saved_process__write(const struct saved_process *process, FILE *out);
+/** struct saved_process - What a recording keeps of one process. */
+struct saved_process {
+	/** @next: Another that had the same pid. @serial tells them apart. */
+	struct saved_process *next;
+	u64 serial;
+	struct process_facts facts;
+	struct jit_timeline names;
 
-/* Leaves @maps empty if the recording has no index, or that cannot be used. */
-void saved_maps__read(struct saved_maps *maps, struct machine *machine);
-void saved_maps__exit(struct saved_maps *maps);
+	struct saved_code *code;
+	size_t nr_code, code_allocated;
+	/** @elf: Of its program, which tells what machine the code is for. */
+	u8 elf[SAVED_ELF_SIZE];
 
+	/** @nr_records: How many have been read. @has_ended: The last is among them. */
+	u64 nr_records;
+	bool has_ended;
+	/** @is_damaged: Some are missing. @nr_damaged_before: Of anybody's, before its latest. */
+	bool is_damaged;
+	u64 nr_damaged_before;
+
+	/** @live: For the user of this struct: its file as it is now, if @has_live. */
+	struct perf_map_reader *live;
+	bool has_live, has_remarked;
+};
+
+/** struct saved_names - What a recording keeps of all its JITs. Starts zeroed. */
+struct saved_names {
+	struct intlist *by_pid;
+	u64 nr_processes;
+	/** @nr_damaged: Records of which nobody can tell whose they were. */
+	u64 nr_damaged;
+	/** @has_clock: Samples have no times, and records in between stand in. */
+	bool has_clock;
+	/** @missing: Why the recording's names are not here, if it is known to have some. */
+	const char *missing;
+};
+
+void saved_names__exit(struct saved_names *names);
+/* Returns NULL with no memory. */
+struct saved_process *saved_names__findnew(struct saved_names *names, pid_t pid, u64 serial);
+/* Stops when @cb returns true, and returns that process. */
+struct saved_process *saved_names__for_each(struct saved_names *names,
+					    bool (*cb)(struct saved_process *process, void *arg),
+					    void *arg);
 /*
- * The process that had @pid at @time, with its readers. If there is none, @is_others
- * tells whether one had that pid at another time.
+ * The process that had @pid at @time. If there is none, @is_others tells whether one
+ * had that pid at another time.
  */
-const struct saved_process *saved_maps__find(struct saved_maps *maps, pid_t pid, u64 time,
-					     bool *is_others);
+struct saved_process *saved_names__find(struct saved_names *names, pid_t pid, u64 time,
+					bool *is_others);
 
-/*
- * For perf inject. Saved maps fit in no pipe, and give away the addresses that an
- * output @is_disguised to hide. Returns whether the input's build-id table must not be copied.
- */
-bool perf_session__leave_out_saved_maps(struct perf_session *session, bool is_pipe,
-					bool is_disguised);
-/* Is the build-id table there just for saved maps, with the rest in mmap events? */
-bool perf_session__build_ids_are_in_events(struct perf_session *session);
+/* NULL, or why the process's lines must not name a sample that was taken at @time. */
+const char *saved_names__fault(const struct saved_names *names,
+			       const struct saved_process *process, u64 time);
+
+/* Add to the code of line @order. Its pieces come one after the other. Returns 0 or -ENOMEM. */
+int saved_process__add_code(struct saved_process *process, u64 order, u64 time, const void *bytes,
+			    size_t len);
 
 #endif /* __PERF_JIT_SAVED_H */

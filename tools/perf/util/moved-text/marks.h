@@ -15,9 +15,8 @@
 extern bool moved_text__enabled;
 
 /*
- * A refusal is kept in the top bits of the flags of an MMAP2 record and of a map.
- * To mmap() they are part of MAP_HUGE_*, but the kernel's events never have those.
- * The values are thus part of the perf.data format.
+ * Within perf, a refusal is kept in the top bits of the flags of an MMAP2 record and
+ * of a map, which the kernel's events never use. The values are part of the perf.data format.
  */
 enum moved_text_refusal {
 	MOVED_TEXT__NOT_REFUSED	= 0,

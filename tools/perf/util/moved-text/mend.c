@@ -30,6 +30,7 @@
 #include "map.h"
 #include "maps.h"
 #include "marks.h"
+#include "refusals.h"
 #include "proc/elf-file.h"
 #include "proc/mapped-file.h"
 #include "proc/open.h"
@@ -259,11 +260,12 @@ static int insert_refused(struct thread *thread, struct map *map, enum moved_tex
 }
 
 static int insert_overlay(struct thread *thread, struct map *map, struct exec_image *image,
-			  const struct perf_record_mmap2 *event)
+			  const struct perf_record_mmap2 *event, u64 time)
 {
-	enum moved_text_refusal refusal = moved_text_refusal__from_flags(map__flags(map));
+	enum moved_text_refusal refusal =
+		moved_text__take_refusal(maps__machine(thread__maps(thread)), event, time);
 
-	/* A refusal in the record is from a look at the live process, which tells more. */
+	/* A refusal in the recording is from a look at the live process, which tells more. */
 	if (refusal)
 		return insert_refused(thread, map, refusal);
 
@@ -308,7 +310,7 @@ static int insert_correction(struct thread *thread, struct map *map, struct inod
 }
 
 int moved_text__insert_map(struct thread *thread, struct map *map,
-			   const struct perf_record_mmap2 *event)
+			   const struct perf_record_mmap2 *event, u64 time)
 {
 	struct exec_image *image = maps__exec_image(thread__maps(thread));
 	struct inode_id id = inode_id__of(event);
@@ -331,7 +333,7 @@ int moved_text__insert_map(struct thread *thread, struct map *map,
 		image->lowest = min(image->lowest, map__start(map));
 		image->highest = max(image->highest, map__end(map));
 	} else if (moved_text__is_overlay(event->filename, event->prot, event->flags)) {
-		return insert_overlay(thread, map, image, event);
+		return insert_overlay(thread, map, image, event, time);
 	}
 	return thread__insert_map(thread, map);
 }

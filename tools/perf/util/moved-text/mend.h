@@ -19,7 +19,7 @@ void moved_text__exec(struct thread *thread);
 
 /* Like thread__insert_map(), but a copy of the program's text stays the program's. */
 int moved_text__insert_map(struct thread *thread, struct map *map,
-			   const struct perf_record_mmap2 *event);
+			   const struct perf_record_mmap2 *event, u64 time);
 
 /* After @event was processed: did its first address stay the program's? */
 bool moved_text__was_mended(struct thread *thread, const struct perf_record_mmap2 *event);

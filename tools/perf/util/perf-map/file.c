@@ -2,11 +2,8 @@
 /* Tell a perf map that has grown from one that was rewritten, without reading it all. */
 #include "file.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 #include <linux/kernel.h>
-
-#include "proc/open.h"
 
 #define PROBE_SIZE 512
 
@@ -31,6 +28,14 @@ static bool is_same_file(const struct perf_map_version *version, const struct st
 	return version->exists && st->st_dev == version->dev && st->st_ino == version->ino;
 }
 
+bool perf_map_version__is_in(const struct perf_map_version *version, int fd)
+{
+	struct stat st;
+
+	return !fstat(fd, &st) && is_same_file(version, &st) && (u64)st.st_size >= version->size &&
+	       checksum_ends(fd, version->size) == version->checksum;
+}
+
 static enum perf_map_change perf_map_file__compare(const struct perf_map_file *file,
 						   const struct stat *st)
 {
@@ -45,22 +50,6 @@ static enum perf_map_change perf_map_file__compare(const struct perf_map_file *f
 
 	return st->st_mtim.tv_sec == old->mtime.tv_sec &&
 	       st->st_mtim.tv_nsec == old->mtime.tv_nsec ? PERF_MAP__SAME : PERF_MAP__REWRITTEN;
-}
-
-static int perf_map_file__open(struct perf_map_file *file, struct stat *st)
-{
-	int fd;
-
-	if (!file->fixed_path)
-		return perf_map_site__open(&file->site, st);
-
-	/* An archive can put anything in the build-id cache. */
-	fd = untrusted_file__open(file->fixed_path);
-	if (fd >= 0 && fstat(fd, st)) {
-		close(fd);
-		return -1;
-	}
-	return max(fd, -1);
 }
 
 static void perf_map_file__set_fd(struct perf_map_file *file, int fd)
@@ -78,7 +67,7 @@ enum perf_map_change perf_map_file__poll(struct perf_map_file *file)
 	int fd = -1;
 
 	if (!file->skip_lookup || fstat(file->fd, &st) || !st.st_nlink)
-		fd = perf_map_file__open(file, &st);
+		fd = perf_map_site__open(&file->site, &st);
 
 	/* A process can go on writing to a map that has been unlinked. */
 	if (fd >= 0)
@@ -105,7 +94,7 @@ bool perf_map_file__wake(struct perf_map_file *file)
 	struct stat st;
 
 	if (file->fd < 0) {
-		perf_map_file__set_fd(file, perf_map_file__open(file, &st));
+		perf_map_file__set_fd(file, perf_map_site__open(&file->site, &st));
 		if (file->fd >= 0 && !is_same_file(&file->version, &st))
 			perf_map_file__set_fd(file, -1);
 	}
@@ -135,6 +124,4 @@ void perf_map_file__exit(struct perf_map_file *file)
 {
 	perf_map_file__set_fd(file, -1);
 	perf_map_site__exit(&file->site);
-	free(file->fixed_path);
-	file->fixed_path = NULL;
 }

@@ -26,11 +26,15 @@ struct perf_map_version {
 	u64 checksum;
 };
 
+/*
+ * Does @fd begin with the text of @version, as far as its ends tell? The time does not
+ * count: a write changes it before the size, so for a moment a growing file has only that.
+ */
+bool perf_map_version__is_in(const struct perf_map_version *version, int fd);
+
 /** struct perf_map_file - A perf map that its process may change at any time. */
 struct perf_map_file {
 	struct perf_map_site site;
-	/** @fixed_path: A file of our own, to be read in place of the site's. */
-	char *fixed_path;
 	/** @fd: -1 if there is no file, or too few descriptors to keep one. */
 	int fd;
 	bool can_hold;

@@ -8,6 +8,7 @@
 #include "lines.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -207,6 +208,21 @@ void perf_map_lines__exit(struct perf_map_lines *lines)
 	free(lines->buf);
 }
 
+void perf_map_bad_lines__note(struct perf_map_bad_lines *bad, const struct perf_map_line *line,
+			      u64 number)
+{
+	if (line->problem && !bad->count++) {
+		bad->first = number;
+		bad->first_problem = line->problem;
+	}
+}
+
+void perf_map_bad_lines__describe(const struct perf_map_bad_lines *bad, char *buf, size_t size)
+{
+	snprintf(buf, size, "skipped %" PRIu64 " bad line%s, first line %" PRIu64 ": %s",
+		 bad->count, bad->count == 1 ? "" : "s", bad->first, bad->first_problem);
+}
+
 /* C0 controls but tab, DEL, and either byte of a C1 control in UTF-8. */
 static bool is_control(const u8 *name, size_t len, size_t i)
 {
@@ -252,6 +268,13 @@ static void put_utf8(u32 c, FILE *out)
 		fputc(0x80 | ((c >> (6 * trailing)) & 0x3f), out);
 }
 
+bool perf_map_lines__is_utf16(int fd)
+{
+	u16 mark;
+
+	return pread(fd, &mark, 2, 0) == 2 && (mark == 0xfeff || mark == 0xfffe);
+}
+
 int perf_map_lines__from_utf16(int fd, u64 size)
 {
 	u8 buf[4096];
@@ -259,7 +282,7 @@ int perf_map_lines__from_utf16(int fd, u64 size)
 	int big, ret;
 	FILE *out;
 
-	if (pread(fd, buf, 2, 0) != 2 || (memcmp(buf, "\xff\xfe", 2) && memcmp(buf, "\xfe\xff", 2)))
+	if (!perf_map_lines__is_utf16(fd) || pread(fd, buf, 1, 0) != 1)
 		return -EINVAL;
 
 	big = buf[0] == 0xfe;

@@ -49,9 +49,21 @@ static inline u64 perf_map_lines__tell(const struct perf_map_lines *lines)
 	return lines->buf_offset + lines->pos;
 }
 
+/** struct perf_map_bad_lines - What to tell the user of a file's bad lines. Starts zeroed. */
+struct perf_map_bad_lines {
+	u64 count, first;
+	const char *first_problem;
+};
+
+/* @line can be any line. Its @number counts from 1. */
+void perf_map_bad_lines__note(struct perf_map_bad_lines *bad, const struct perf_map_line *line,
+			      u64 number);
+void perf_map_bad_lines__describe(const struct perf_map_bad_lines *bad, char *buf, size_t size);
+
 /* An allocated copy of the name that is safe to print. */
 char *perf_map_line__name(const struct perf_map_line *line);
 
+bool perf_map_lines__is_utf16(int fd);
 /* For a file in UTF-16, a new descriptor with its text in UTF-8. Otherwise negative. */
 int perf_map_lines__from_utf16(int fd, u64 size);
 

@@ -12,7 +12,6 @@
 /* An entry that has been hit. */
 struct named_entry {
 	struct symbol *sym;
-	u64 offset;
 	bool is_in_tree;
 	struct named_entry *next;
 };
@@ -41,11 +40,6 @@ struct perf_map_reader {
 	struct perf_map_file file;
 	struct content content;
 	u64 next_poll;
-	const struct perf_map_batch *batches;
-	size_t nr_batches;
-	/* The first entry of each batch that has been reached. */
-	u32 *batch_entries;
-	size_t nr_batches_reached;
 	/* Even those of earlier contents: histograms keep pointers to symbols. */
 	struct named_entry *all_named;
 	bool has_warned;

@@ -7,7 +7,6 @@
  */
 #include <elf.h>
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -34,11 +33,6 @@
 struct landmark {
 	u32 entry;
 	u32 offset;
-};
-
-struct bad_lines {
-	u64 count, first;
-	const char *first_problem;
 };
 
 static void content__exit(struct content *content)
@@ -89,14 +83,7 @@ static int reader__fd(const struct perf_map_reader *map)
 	return map->content.utf8_fd >= 0 ? map->content.utf8_fd : map->file.fd;
 }
 
-static void reader__reach_batches(struct perf_map_reader *map, u64 offset)
-{
-	while (map->nr_batches_reached < map->nr_batches &&
-	       map->batches[map->nr_batches_reached].offset <= offset)
-		map->batch_entries[map->nr_batches_reached++] = map->content.ranges.nr;
-}
-
-static int reader__parse(struct perf_map_reader *map, struct bad_lines *bad)
+static int reader__parse(struct perf_map_reader *map, struct perf_map_bad_lines *bad)
 {
 	struct content *content = &map->content;
 	struct perf_map_lines lines;
@@ -108,31 +95,26 @@ static int reader__parse(struct perf_map_reader *map, struct bad_lines *bad)
 
 	perf_map_lines__init(&lines, reader__fd(map), content->parsed, content->size, LOAD_CHUNK);
 	while (!err && perf_map_lines__next(&lines, &line)) {
-		reader__reach_batches(map, line.offset);
 		if (line.name)
 			err = content__add(content, &line);
 
 		if (!line.is_whole) {
 			/* It is read again if the file grows, so it is not bad yet. */
 			content->has_open_entry = line.name && !err;
-			if (!map->file.site.is_gone && !map->file.fixed_path)
+			if (!map->file.site.is_gone)
 				break;
 		}
-		if (line.problem && !bad->count++) {
-			bad->first = content->nr_lines + 1;
-			bad->first_problem = line.problem;
-		}
+		perf_map_bad_lines__note(bad, &line, content->nr_lines + 1);
 		if (line.is_whole) {
 			content->parsed = perf_map_lines__tell(&lines);
 			content->nr_lines++;
 		}
 	}
-	reader__reach_batches(map, UINT64_MAX);
 	perf_map_lines__exit(&lines);
 	return err ?: lines.err ?: perf_map_ranges__build(&content->ranges);
 }
 
-static void reader__warn(struct perf_map_reader *map, int err, const struct bad_lines *bad)
+static void reader__warn(struct perf_map_reader *map, int err, const struct perf_map_bad_lines *bad)
 {
 	const struct perf_map_site *site = &map->file.site;
 	char buf[STRERR_BUFSIZE];
@@ -150,32 +132,25 @@ static void reader__warn(struct perf_map_reader *map, int err, const struct bad_
 		pr_warning("Cannot read " PERF_MAP_FORMAT ": %s\n", site->pid,
 			   str_error_r(-err, buf, sizeof(buf)));
 	} else if (bad->count) {
-		pr_warning(PERF_MAP_FORMAT ": skipped %" PRIu64 " bad line%s, first line %" PRIu64
-			   ": %s\n", site->pid, bad->count, bad->count == 1 ? "" : "s",
-			   bad->first, bad->first_problem);
+		perf_map_bad_lines__describe(bad, buf, sizeof(buf));
+		pr_warning(PERF_MAP_FORMAT ": %s\n", site->pid, buf);
 	} else {
 		map->has_warned = false;
 	}
-}
-
-static void reader__forget(struct perf_map_reader *map)
-{
-	content__exit(&map->content);
-	map->nr_batches_reached = 0;
 }
 
 static void reader__reload(struct perf_map_reader *map)
 {
 	enum perf_map_change change = perf_map_file__poll(&map->file);
 	struct content *content = &map->content;
-	struct bad_lines bad = {};
+	struct perf_map_bad_lines bad = {};
 	int err = 0;
 
 	if (change != PERF_MAP__SAME) {
 		u64 size = map->file.version.size;
 
 		if (change == PERF_MAP__REWRITTEN || !content->parsed || content->utf8_fd >= 0) {
-			reader__forget(map);
+			content__exit(content);
 			content->utf8_fd = perf_map_lines__from_utf16(map->file.fd, size);
 		}
 		if (content->utf8_fd >= 0)
@@ -183,7 +158,7 @@ static void reader__reload(struct perf_map_reader *map)
 		content->size = size;
 		err = reader__parse(map, &bad);
 		if (err)
-			reader__forget(map);
+			content__exit(content);
 	}
 	perf_map_file__rest(&map->file);
 
@@ -203,12 +178,8 @@ static u64 coarse_now(void)
 
 void perf_map_reader__update(struct perf_map_reader *map)
 {
-	u64 start, end;
+	u64 start = coarse_now(), end;
 
-	if (map->next_poll == UINT64_MAX)
-		return;
-
-	start = coarse_now();
 	if (start < map->next_poll)
 		return;
 
@@ -216,10 +187,7 @@ void perf_map_reader__update(struct perf_map_reader *map)
 
 	/* Each change rebuilds the ranges, so wait longer after a map that took long. */
 	end = coarse_now();
-	if (map->file.fixed_path)
-		map->next_poll = UINT64_MAX;
-	else
-		map->next_poll = end + clamp(4 * (end - start), (u64)POLL_MIN_NS, (u64)POLL_MAX_NS);
+	map->next_poll = end + clamp(4 * (end - start), (u64)POLL_MIN_NS, (u64)POLL_MAX_NS);
 }
 
 /* The demanglers for Java and OCaml would rewrite names that JITs mean as they are. */
@@ -228,7 +196,7 @@ static bool is_mangled(const char *name)
 	return (strstarts(name, "_Z") || strstarts(name, "_R")) && !strchr(name, ' ');
 }
 
-static struct symbol *symbol_from_line(const struct perf_map_line *line)
+struct symbol *perf_map_line__symbol(const struct perf_map_line *line)
 {
 	struct perf_map_line readable = *line;
 	char *name = perf_map_line__name(line);
@@ -288,10 +256,9 @@ static bool reader__read_entry(struct perf_map_reader *map, u32 entry, struct na
 	/* The line may have changed since the load: HotSpot rewrites its file in place. */
 	if (found && line.start == content->ranges.starts[entry] &&
 	    line.size == perf_map_ranges__size(&content->ranges, entry) &&
-	    (map->file.fixed_path || perf_map_file__is_intact(&map->file))) {
-		named->sym = symbol_from_line(&line);
-		named->offset = line.offset;
-	} else if (!map->file.fixed_path) {
+	    perf_map_file__is_intact(&map->file)) {
+		named->sym = perf_map_line__symbol(&line);
+	} else {
 		map->file.version.exists = false;
 		map->next_poll = 0;
 	}
@@ -362,12 +329,9 @@ void perf_map_reader__insert_symbols(struct perf_map_reader *map, struct rb_root
 	mutex_unlock(&map->lock);
 }
 
-void perf_map_reader__visit_hits(struct perf_map_reader *map, perf_map_hit_fn cb, void *arg)
+void perf_map_reader__hush(struct perf_map_reader *map)
 {
-	mutex_lock(&map->lock);
-	for (struct named_entry *named = map->all_named; named; named = named->next)
-		cb(named->sym, named->offset, arg);
-	mutex_unlock(&map->lock);
+	map->has_warned = true;
 }
 
 struct perf_map_file *perf_map_reader__file(struct perf_map_reader *map)
@@ -387,26 +351,6 @@ struct perf_map_reader *perf_map_reader__new(pid_t pid)
 	return map;
 }
 
-struct perf_map_reader *perf_map_reader__new_copy(pid_t pid, const char *path,
-						  const struct perf_map_batch *batches,
-						  size_t nr_batches)
-{
-	struct perf_map_reader *map = perf_map_reader__new(pid);
-
-	if (!map)
-		return NULL;
-
-	map->batches = batches;
-	map->nr_batches = nr_batches;
-	map->batch_entries = calloc(nr_batches + 1, sizeof(*map->batch_entries));
-	map->file.fixed_path = strdup(path);
-	if (!map->batch_entries || !map->file.fixed_path) {
-		perf_map_reader__delete(map);
-		return NULL;
-	}
-	return map;
-}
-
 void perf_map_reader__delete(struct perf_map_reader *map)
 {
 	if (!map)
@@ -421,7 +365,6 @@ void perf_map_reader__delete(struct perf_map_reader *map)
 	}
 	content__exit(&map->content);
 	perf_map_file__exit(&map->file);
-	free(map->batch_entries);
 	mutex_destroy(&map->lock);
 	free(map);
 }

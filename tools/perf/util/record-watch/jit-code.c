@@ -1,16 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Copy the machine code that a perf map names out of the live process.
+ * Copy the machine code of sampled JIT functions out of the live process.
  *
- * Code is read some time after its line was written, and its memory may have
+ * Code is read some time after it was sampled, and its memory may have
  * been used again by then. The line of the new code tells. So a function is sure
  * only once a look that began after the read has found no line that overlaps it.
  */
 #include "jit-code.h"
 
-#include <endian.h>
+#include <elf.h>
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -21,11 +20,7 @@
 
 #include "address-ranges.h"
 #include "debug.h"
-#include "jit/cache-blob.h"
-#include "jit/saved-code.h"
-#include "perf-map-copy.h"
-#include "perf-map/lines.h"
-#include "perf-map/ranges.h"
+#include "perf-map-select.h"
 #include "proc/mappings.h"
 #include "proc/open.h"
 #include "time-utils.h"
@@ -33,29 +28,32 @@
 #include "util.h"
 
 struct jit_function {
-	u64 line_offset, start, size;
-	u64 spool_offset;
-	/* rdclock() after its turn to be read. */
+	u32 entry;
+	/* The entries before this one were there when it was sampled. */
+	u32 nr_older;
+	u64 start;
+	/* Its bytes are NULL until read_clock, which is rdclock() after they were read. */
+	struct saved_code code;
 	u64 read_clock;
-	bool is_read, is_overwritten;
+	bool is_overwritten;
 };
 
-/* The machine code of the functions in one perf map. */
+/* What is under way for one process. */
 struct jit_code_copy {
-	struct jit_code_header header;
+	u8 elf[SAVED_ELF_SIZE];
+	/* Those that are yet to be read or to be found sure, oldest first. */
 	struct jit_function *functions;
 	size_t nr, allocated;
-	/* The functions before this one are known to be right or wrong. */
-	size_t nr_settled;
-	size_t nr_batches_read;
+	/* A byte for each entry. */
+	u8 *is_taken;
+	size_t is_taken_allocated;
 };
 
 struct jit_code_copier {
 	/* First, as the follower frees it. */
-	struct perf_map_extra extra;
-	/* The bytes that are left, for all processes. */
-	u64 budget;
-	bool is_short;
+	struct selection_extra extra;
+	/* For all processes in one file. */
+	u64 limit, used;
 };
 
 /* The executable memory of a process. */
@@ -93,171 +91,180 @@ static void code_memory__exit(struct code_memory *memory)
 	address_ranges__exit(&memory->ranges);
 }
 
-static void jit_function__read(struct jit_function *function, const struct code_memory *memory,
-			       struct spool *spool, struct jit_code_copier *copier)
+static void copier__take(struct selection_extra *extra __maybe_unused, struct selection *selection,
+			 u32 entry)
 {
-	ssize_t size = function->size;
-	void *bytes;
+	struct jit_line line = perf_map_index__line(selection->index, entry);
+	struct jit_code_copy *copy = selection->extra_state ?: zalloc(sizeof(*copy));
+	u64 since = selection->work.since;
 
-	if (function->size > JIT_CODE_MAX_FUNCTION ||
-	    !address_ranges__cover(&memory->ranges, function->start, function->size))
+	selection->extra_state = copy;
+	if (!copy || line.size > SAVED_CODE_MAX_SIZE ||
+	    realloc_array_as_needed(copy->is_taken, copy->is_taken_allocated, entry, NULL) ||
+	    copy->is_taken[entry] ||
+	    realloc_array_as_needed(copy->functions, copy->allocated, copy->nr, NULL))
 		return;
 
-	if (function->size > copier->budget) {
-		copier->is_short = true;
-		return;
-	}
-
-	bytes = malloc(size);
-	function->spool_offset = spool->size;
-	function->is_read = bytes && pread(memory->fd, bytes, size, function->start) == size &&
-			    !spool__append(spool, bytes, size);
-	if (function->is_read)
-		copier->budget -= size;
-	free(bytes);
-}
-
-static void jit_code_copy__read_batch(struct jit_code_copy *code, const struct perf_map_copy *map)
-{
-	size_t batch = code->nr_batches_read++;
-	u64 offset = map->saved.batches[batch].offset, from = map->spool_offsets[batch];
-	struct perf_map_lines lines;
-	struct perf_map_line line;
-
-	perf_map_lines__init(&lines, map->store->spool.fd, from,
-			     from + perf_map_copy__batch_size(map, batch), 64 * 1024);
-	while (perf_map_lines__next(&lines, &line)) {
-		if (!line.name)
-			continue;
-		if (realloc_array_as_needed(code->functions, code->allocated, code->nr, NULL))
-			break;
-		code->functions[code->nr++] = (struct jit_function){
-			.line_offset = offset + line.offset - from,
-			.start = line.start,
-			.size = line.size,
-		};
-	}
-	perf_map_lines__exit(&lines);
+	copy->is_taken[entry] = true;
+	copy->functions[copy->nr++] = (struct jit_function){
+		.entry = entry,
+		.nr_older = max(entry + 1, perf_map_index__nr_before(selection->index, since)),
+		.start = line.start,
+		.code = {
+			.order = selection->first_order + entry,
+			.time = max(line.seen_at, since),
+			.len = line.size,
+		},
+	};
 }
 
 /* Of two ranges that overlap, one covers the other's start. */
-static void mark_overwritten(struct jit_function *functions, u32 nr)
+static void jit_code_copy__mark_overwritten(struct jit_code_copy *copy, struct perf_map_index *index)
 {
-	struct perf_map_ranges index = {};
+	struct perf_map_ranges ranges = {};
+	u32 first_new = index->nr;
 	int err = 0;
 
-	for (u32 i = 0; i < nr && !err; i++)
-		err = perf_map_ranges__add(&index, functions[i].start, functions[i].size);
-	if (!err)
-		err = perf_map_ranges__build(&index);
-
-	for (u32 i = 0; i < nr; i++) {
-		u64 start = functions[i].start;
-		u32 earlier = err ? i : perf_map_ranges__last(&index, start, 0, i);
-
-		if (earlier != PERF_MAP_NO_ENTRY)
-			functions[earlier].is_overwritten = true;
-		if (!err && perf_map_ranges__last(&index, start, i + 1, nr) != PERF_MAP_NO_ENTRY)
-			functions[i].is_overwritten = true;
+	for (size_t i = 0; i < copy->nr && !err; i++) {
+		err = perf_map_ranges__add(&ranges, copy->functions[i].start,
+					   copy->functions[i].code.len);
+		first_new = min(first_new, copy->functions[i].nr_older);
 	}
-	perf_map_ranges__exit(&index);
+	err = err ?: perf_map_ranges__build(&ranges);
+
+	for (u32 entry = first_new; entry < index->nr && !err; entry++) {
+		u64 start = perf_map_index__range(index, entry).start;
+
+		for (u32 i = copy->nr;
+		     (i = perf_map_ranges__last(&ranges, start, 0, i)) != PERF_MAP_NO_ENTRY; )
+			copy->functions[i].is_overwritten |= entry >= copy->functions[i].nr_older;
+	}
+	for (size_t i = 0; i < copy->nr; i++) {
+		struct jit_function *function = &copy->functions[i];
+
+		function->is_overwritten |= err || perf_map_index__last(index, function->start,
+									index->nr) != function->entry;
+		function->nr_older = index->nr;
+	}
+	perf_map_ranges__exit(&ranges);
 }
 
-static bool jit_code_copy__read_header(struct jit_code_copy *code, pid_t pid)
+/*
+ * A listing names what its function calls, which need not have been sampled. With no
+ * disassembler, take whatever looks like a direct call or jump: too much does no harm.
+ */
+static void name_targets(struct selection *selection, const u8 *elf, u64 start, const u8 *code,
+			 size_t len)
 {
-	struct jit_code_header *header = &code->header;
-	int fd;
+	u16 machine = elf[offsetof(Elf64_Ehdr, e_machine)];
 
-	if (header->magic[0])
-		return true;
+	for (size_t end = sizeof(s32); end <= len; end++) {
+		const u8 *word = code + end - sizeof(s32);
+		s32 value = word[0] | word[1] << 8 | word[2] << 16 | (u32)word[3] << 24;
 
-	fd = proc__open(/*root_dir=*/"", pid, "exe");
-	if (fd < 0)
-		return false;
-	if (read(fd, header->elf, sizeof(header->elf)) == sizeof(header->elf))
-		memcpy(header->magic, JIT_CODE_MAGIC, sizeof(header->magic));
-	close(fd);
-	return header->magic[0];
+		if ((machine == EM_X86_64 || machine == EM_386) && word > code &&
+		    (word[-1] & 0xfe) == 0xe8)
+			selection__name(selection, start + end + value);
+		else if (machine == EM_AARCH64 && !(end % 4) && (value & 0x7c000000) == 0x14000000)
+			selection__name(selection, start + end - 4 + ((s32)((u32)value << 6) >> 4));
+	}
 }
 
-static void copier__take(struct perf_map_extra *extra, struct perf_map_copy *map, u64 absent_clock)
+static bool jit_code_copy__read_elf(struct jit_code_copy *copy, pid_t pid)
+{
+	int fd = copy->elf[0] ? -1 : proc__open(/*root_dir=*/"", pid, "exe");
+
+	if (fd >= 0 && read(fd, copy->elf, sizeof(copy->elf)) != sizeof(copy->elf))
+		copy->elf[0] = 0;
+	if (fd >= 0)
+		close(fd);
+	return copy->elf[0];
+}
+
+static void copier__read(struct jit_code_copier *copier, struct selection *selection,
+			 struct jit_function *function, const struct code_memory *memory)
+{
+	struct saved_code *code = &function->code;
+
+	if (!address_ranges__cover(&memory->ranges, function->start, code->len))
+		return;
+
+	if (copier->used + code->len > copier->limit ||
+	    !names_output__take_space(&selection->selector->output, &selection->output.code_size,
+				      code->len)) {
+		pr_warning_once("The limit of --jit-code was reached: some functions have no code.\n");
+		return;
+	}
+
+	copier->used += code->len;
+	code->bytes = malloc(code->len);
+	if (code->bytes &&
+	    pread(memory->fd, code->bytes, code->len, function->start) != (ssize_t)code->len)
+		zfree(&code->bytes);
+	function->read_clock = rdclock();
+}
+
+static void jit_code_copy__open_memory(struct jit_code_copy *copy, const struct process_facts *facts,
+				       struct code_memory *memory)
+{
+	struct proc_info now;
+
+	code_memory__init(memory, facts->pid);
+	/* The worker can be behind, and the pid another process's by now. */
+	if (!jit_code_copy__read_elf(copy, facts->pid) || !proc_info__read(&now, facts->pid) ||
+	    now.start_time != facts->start_time)
+		memory->ranges.nr = 0;
+}
+
+static void copier__settle(struct selection_extra *extra, struct selection *selection)
 {
 	struct jit_code_copier *copier = container_of(extra, struct jit_code_copier, extra);
+	struct jit_code_copy *copy = selection->extra_state;
 	struct code_memory memory = { .fd = -1 };
-	struct spool *spool = &map->store->spool;
-	struct jit_code_copy *code;
-	size_t first_new;
-	u64 now;
+	size_t kept = 0;
 
-	if (!map->extra_state)
-		map->extra_state = zalloc(sizeof(*code));
-	code = map->extra_state;
-	if (!code)
+	if (!copy->nr)
 		return;
 
-	first_new = code->nr;
-	while (code->nr_settled < code->nr &&
-	       code->functions[code->nr_settled].read_clock < absent_clock)
-		code->nr_settled++;
-	while (code->nr_batches_read < map->saved.nr_batches)
-		jit_code_copy__read_batch(code, map);
-	if (code->nr == first_new)
-		return;
+	jit_code_copy__mark_overwritten(copy, selection->index);
+	if (!copy->functions[copy->nr - 1].code.bytes && !selection->work.is_gone)
+		jit_code_copy__open_memory(copy, &selection->facts, &memory);
 
-	mark_overwritten(code->functions + code->nr_settled, code->nr - code->nr_settled);
-	if ((copier->budget || !copier->is_short) && !map->is_gone &&
-	    jit_code_copy__read_header(code, map->saved.pid))
-		code_memory__init(&memory, map->saved.pid);
-	for (size_t i = first_new; i < code->nr; i++) {
-		if (!code->functions[i].is_overwritten)
-			jit_function__read(&code->functions[i], &memory, spool, copier);
-	}
-	code_memory__exit(&memory);
+	for (size_t i = 0; i < copy->nr; i++) {
+		struct jit_function *function = &copy->functions[i];
+		struct saved_code *code = &function->code;
 
-	now = rdclock();
-	for (size_t i = first_new; i < code->nr; i++)
-		code->functions[i].read_clock = now;
-}
-
-static int copier__save(struct perf_map_extra *extra, struct perf_map_copy *map, u64 clock,
-			struct machine *machine)
-{
-	const struct jit_code_copy *code = map->extra_state;
-	const struct spool *spool = &map->store->spool;
-	struct cache_blob blob;
-	char origin[32];
-
-	if (container_of(extra, struct jit_code_copier, extra)->is_short)
-		pr_warning_once("The limit of --jit-code was reached: some functions have no code.\n");
-	if (!code)
-		return -ENOMEM;
-
-	cache_blob__init(&blob);
-	cache_blob__write(&blob, JIT_CODE_MAGIC, sizeof(code->header.magic));
-	cache_blob__write(&blob, code->header.elf, sizeof(code->header.elf));
-	for (size_t i = 0; i < code->nr; i++) {
-		const struct jit_function *function = &code->functions[i];
-		struct jit_code_record record = {
-			.line_offset = htole64(function->line_offset),
-			.size = htole64(function->size),
-		};
-
-		if (function->is_read && !function->is_overwritten &&
-		    function->read_clock < clock) {
-			cache_blob__write(&blob, &record, sizeof(record));
-			cache_blob__copy(&blob, spool->fd, function->spool_offset, function->size);
+		if (!function->is_overwritten && !code->bytes)
+			copier__read(copier, selection, function, &memory);
+		if (function->is_overwritten || !code->bytes) {
+			free(code->bytes);
+		} else if (function->read_clock < selection->work.look_clock) {
+			name_targets(selection, copy->elf, function->start, code->bytes, code->len);
+			names_output__code(&selection->selector->output, &selection->output,
+					   copy->elf, code);
+			free(code->bytes);
+		} else {
+			copy->functions[kept++] = *function;
 		}
 	}
-	/* perf buildid-cache --purge goes by origin, and should take the code with its map. */
-	snprintf(origin, sizeof(origin), PERF_MAP_FORMAT, map->saved.pid);
-	return cache_blob__commit(&blob, origin, map->saved.code_id) ?:
-	       cache_blob__list(machine, origin, map->saved.code_id);
+	copy->nr = kept;
+	code_memory__exit(&memory);
 }
 
-static void copier__free_state(void *state)
+static void copier__reset(struct selection_extra *extra __maybe_unused, struct selection *selection)
 {
-	free(((struct jit_code_copy *)state)->functions);
-	free(state);
+	struct jit_code_copy *copy = selection->extra_state;
+
+	for (size_t i = 0; i < copy->nr; i++)
+		free(copy->functions[i].code.bytes);
+	free(copy->functions);
+	free(copy->is_taken);
+	zfree(&selection->extra_state);
+}
+
+static void copier__end_file(struct selection_extra *extra)
+{
+	container_of(extra, struct jit_code_copier, extra)->used = 0;
 }
 
 int jit_code__parse_limit(const struct option *opt, const char *str, int unset)
@@ -279,18 +286,17 @@ int jit_code__parse_limit(const struct option *opt, const char *str, int unset)
 	return 0;
 }
 
-struct perf_map_extra *jit_code_copier__new(u64 limit, bool is_pipe)
+struct selection_extra *jit_code_copier__new(u64 limit)
 {
 	struct jit_code_copier *copier = limit ? zalloc(sizeof(*copier)) : NULL;
 
-	if (limit && is_pipe)
-		pr_warning("--jit-code saves nothing when the output is a pipe.\n");
 	if (!copier)
 		return NULL;
 
 	copier->extra.take = copier__take;
-	copier->extra.save = copier__save;
-	copier->extra.free_state = copier__free_state;
-	copier->budget = limit;
+	copier->extra.settle = copier__settle;
+	copier->extra.reset = copier__reset;
+	copier->extra.end_file = copier__end_file;
+	copier->limit = limit;
 	return &copier->extra;
 }

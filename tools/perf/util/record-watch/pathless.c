@@ -92,6 +92,7 @@ struct record_pathless {
 };
 
 struct save_job {
+	struct job job;
 	struct record_pathless *rp;
 	/* Or why the file could not be opened. */
 	int fd;
@@ -99,9 +100,9 @@ struct save_job {
 	char name[];
 };
 
-static void save_job__run(void *arg)
+static bool save_job__run(struct job *base)
 {
-	struct save_job *job = arg;
+	struct save_job *job = container_of(base, struct save_job, job);
 	struct record_pathless *rp = job->rp;
 	int err = job->fd < 0 ? job->fd : pathless_cache__add(job->fd, job->name, &job->bid);
 
@@ -112,6 +113,7 @@ static void save_job__run(void *arg)
 	if (job->fd >= 0)
 		close(job->fd);
 	free(job);
+	return false;
 }
 
 /* Let go of the file, and save it if it was sampled. */
@@ -123,9 +125,11 @@ static void file__save(struct record_pathless *rp, struct file *file)
 	if (file->sampled && file->fd != -EALREADY)
 		job = malloc(sizeof(*job) + strlen(file->name) + 1);
 	if (job) {
-		*job = (struct save_job){ .rp = rp, .fd = file->fd, .bid = file->bid };
+		*job = (struct save_job){
+			.job.run = save_job__run, .rp = rp, .fd = file->fd, .bid = file->bid,
+		};
 		memcpy(job->name, file->name, strlen(file->name) + 1);
-		worker__add(&rp->worker, save_job__run, job);
+		worker__add(&rp->worker, &job->job);
 
 		/* Each job holds a descriptor, and the recording must not run out of them. */
 		if (!getrlimit(RLIMIT_NOFILE, &limit) && file->fd > 0 &&
@@ -503,13 +507,13 @@ static void pathless__exited(struct process_client *client, struct watched_proce
 	pathless__forget(client, watched);
 }
 
-static bool pathless__tick(struct process_client *client, u64 now __maybe_unused)
+static enum watch_pace pathless__tick(struct process_client *client, u64 now __maybe_unused)
 {
 	struct record_pathless *rp = to_pathless(client);
 
 	if (rdclock() >= rp->next_poll)
 		rp->next_poll = rdclock() + MIN_POLL_NS + (u64)poll_files(rp, NULL) * NS_PER_FILE;
-	return false;
+	return PACE__ANY;
 }
 
 static int set_build_id(struct dso *dso, struct machine *machine __maybe_unused, void *arg)

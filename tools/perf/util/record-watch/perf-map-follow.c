@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Decide whose perf maps perf record copies, and when it looks at them.
+ * Decide whose perf maps perf record follows, and when it looks at them.
  *
  * A line matters only to samples that come after it, so a map is looked at when
  * its process, or one that inherited its memory, has been sampled or has forked.
@@ -8,54 +8,70 @@
 #include "perf-map-follow.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <linux/kernel.h>
+#include <linux/string.h>
+#include <linux/time64.h>
 #include <linux/zalloc.h>
 
-#include "perf-map-copy.h"
-#include "perf-map-save.h"
+#include "outbox.h"
+#include "perf-map-look.h"
+#include "perf-map-select.h"
 #include "process-table.h"
+#include "rings.h"
 #include "time-utils.h"
-#include "util.h"
 #include "watch.h"
 
 /* A process with no map is asked less and less often, down to once in this many ticks. */
-#define MAX_TICKS_BETWEEN_LOOKS 25
+#define MAX_TICKS_BETWEEN_LOOKS	25
+/* A build runs thousands of short programs. One that shows no sign of a JIT waits so long. */
+#define TICKS_TO_FIRST_LOOK	10
 /* A map that has changed is likely to change again: hurry for about a second. */
-#define HURRIED_TICKS 500
+#define HURRIED_TICKS		500
+
+/* How long the end of a file, or a pipe's reader, waits for a map that is still being read. */
+#define MAX_WAIT_NS		(5 * NSEC_PER_SEC)
+/* A supervisor follows SIGTERM with SIGKILL, which would leave the file unreadable. */
+#define MAX_WAIT_TERM_NS	(350 * NSEC_PER_MSEC)
 
 /* The perf map of a watched process. */
 struct followed {
 	struct watched_process *process;
 	struct list_head due_node;
+	struct looked_map map;
+	/* NULL until it has had a file, a refusal, or samples in JIT memory. */
+	struct selection *selection;
+	/* What the selection has been told. has_news: There is more that it has to deal with. */
+	struct selection_news state;
+	bool has_news;
 	/* The parent's pid, if the current perf.data will not show the fork. */
 	pid_t unseen_parent;
 	unsigned int nr_looks;
 	u64 next_look;
-	/* It, or one that has its memory, was sampled in this perf.data. That takes a reference. */
-	bool is_wanted;
-	bool is_over;
-	/* It has been seen to map memory as a JIT does. */
+	/* It has a reference to its process, from the first sample until a tick after is_over. */
+	bool is_held, is_over;
+	/* It, or one that has its memory, was sampled in this perf.data. */
+	bool is_sampled;
+	/* It has been seen to map memory as a JIT does, or to run there. */
 	bool may_jit;
-	/* Its file was another process's too, so no line can be trusted. */
-	bool is_mixed;
-	struct perf_map_file file;
-	/* The last look, and rdclock() before it. */
-	struct perf_map_look look;
-	u64 look_clock;
-	/* NULL until it has had a file. While a later process may find that, it has a reference. */
-	struct perf_map_copy *copy;
+	u64 gone_at;
 };
 
 struct perf_map_follower {
 	struct process_client client;
 	struct record_watch *watch;
 	struct process_table *table;
-	/* With --overwrite the watch sees no samples, so every process is wanted. */
-	bool samples_unseen;
+	struct perf_map_follower_opts opts;
 	struct list_head due;
-	u64 ticks, hurried_until, now;
-	struct perf_map_store store;
-	struct perf_map_save save;
+	u64 ticks, hurried_until;
+	/* That of the last tick to have ended. The main thread reads it. */
+	u64 now;
+	/* No sample of the current file is older than this. */
+	u64 file_start;
+	/* The time of the newest event when the last round finished. */
+	u64 round_time;
+	struct looker looker;
+	struct selector selector;
 };
 
 static struct perf_map_follower *to_follower(struct process_client *client)
@@ -66,337 +82,423 @@ static struct perf_map_follower *to_follower(struct process_client *client)
 static struct followed *follower__findnew(struct perf_map_follower *follower,
 					  struct watched_process *process)
 {
-	struct followed *map = process->client_data[follower->client.id];
+	struct followed *followed = process->client_data[follower->client.id];
 
-	if (map)
-		return map;
+	if (followed)
+		return followed;
 
-	map = zalloc(sizeof(*map));
-	if (!map)
+	followed = zalloc(sizeof(*followed));
+	if (!followed)
 		return NULL;
 
-	map->process = process;
-	process->client_data[follower->client.id] = map;
-	perf_map_file__init(&map->file, process->pid);
-	map->file.site.is_pinned = true;
-	map->file.site.strict = true;
-	INIT_LIST_HEAD(&map->due_node);
-	return map;
+	followed->process = process;
+	process->client_data[follower->client.id] = followed;
+	looked_map__init(&followed->map, process->pid);
+	INIT_LIST_HEAD(&followed->due_node);
+	if (process->forked_at)
+		followed->next_look = follower->ticks + TICKS_TO_FIRST_LOOK;
+	return followed;
+}
+
+static struct selection *follower__selection(struct perf_map_follower *follower,
+					     struct followed *followed)
+{
+	if (!followed->selection)
+		followed->selection = selection__new(&follower->selector, followed->process->pid);
+	return followed->selection;
+}
+
+static void follower__post(struct perf_map_follower *follower, struct followed *followed,
+			   bool is_last)
+{
+	const struct watched_process *process = followed->process;
+	struct perf_map_file *file = &followed->map.file;
+	struct selection_news *state = &followed->state;
+	struct process_facts facts;
+
+	if (!followed->selection)
+		return;
+
+	/* Its padding is compared too. */
+	memset(&facts, 0, sizeof(facts));
+	facts.pid = process->pid;
+	facts.parent = followed->unseen_parent;
+	facts.since = process->forked_at;
+	facts.until = process->replaced_at ?: followed->gone_at ?: TIME_LATEST;
+	facts.start_time = file->site.info.start_time;
+	facts.uid = file->site.info.uid;
+	facts.fsuid = file->site.info.fsuid;
+	facts.has_map = file->version.exists;
+	if (followed->map.is_mixed)
+		strcpy(facts.refusal, "two processes with one pid, in different namespaces, write to it");
+	else if (!facts.has_map && file->site.refusal)
+		strlcpy(facts.refusal, file->site.refusal, sizeof(facts.refusal));
+
+	/* An extra needs to hear of looks that find nothing. */
+	if (followed->has_news || is_last || follower->selector.extra ||
+	    state->is_sampled != followed->is_sampled || memcmp(&facts, &state->facts, sizeof(facts))) {
+		memcpy(&state->facts, &facts, sizeof(facts));
+		state->look_clock = followed->map.clock;
+		state->is_sampled = followed->is_sampled;
+		state->is_gone = file->site.is_gone;
+		state->is_last = is_last;
+		selection__post(followed->selection, file, state, follower->now);
+	}
+	followed->has_news = false;
 }
 
 static void follower__forget(struct process_client *client, struct watched_process *process)
 {
-	struct followed *map = process->client_data[client->id];
+	struct followed *followed = process->client_data[client->id];
 
-	list_del(&map->due_node);
-	perf_map_file__exit(&map->file);
-	perf_map_copy__delete(map->copy);
-	free(map);
+	follower__post(to_follower(client), followed, /*is_last=*/true);
+	list_del(&followed->due_node);
+	looked_map__exit(&followed->map, &to_follower(client)->looker);
+	free(followed);
 }
 
-static void follower__schedule(struct perf_map_follower *follower, struct followed *map)
+static void follower__schedule(struct perf_map_follower *follower, struct followed *followed)
 {
-	if (map && !map->is_over && list_empty(&map->due_node))
-		list_add_tail(&map->due_node, &follower->due);
+	if (followed && list_empty(&followed->due_node))
+		list_add_tail(&followed->due_node, &follower->due);
 }
 
-static bool followed__has_names(const struct followed *map)
+/* No event tells where a process came from if it is older than the recording. */
+static void follower__meet(struct perf_map_follower *follower, struct followed *followed)
 {
-	return map->copy || map->file.site.refusal || map->unseen_parent;
+	struct watched_process *process = followed->process, *parent;
+	struct perf_map_site *site = &followed->map.file.site;
+
+	if (process->forked_at || !perf_map_site__refresh(site))
+		return;
+
+	followed->unseen_parent = proc_info__memory_parent(&site->info);
+	if (!followed->unseen_parent)
+		return;
+
+	parent = process_table__get(follower->table, followed->unseen_parent, /*is_alive=*/false);
+	process_table__set_parent(follower->table, process, parent);
+	process_table__put(follower->table, parent);
 }
 
 static void follower__sampled(struct process_client *client, struct watched_process *process)
 {
+	struct perf_map_follower *follower = to_follower(client);
+
 	for (; process; process = process->parent) {
-		struct followed *map = follower__findnew(to_follower(client), process);
+		struct followed *followed = follower__findnew(follower, process);
 
-		if (map && !map->is_wanted && (!map->is_over || followed__has_names(map))) {
-			map->is_wanted = true;
+		if (!followed)
+			continue;
+
+		if (!followed->is_held && !followed->is_over) {
+			followed->is_held = true;
 			watched_process__get(process);
+			follower__meet(follower, followed);
 		}
-		follower__schedule(to_follower(client), map);
+		followed->is_sampled = true;
+		follower__schedule(follower, followed);
 	}
 }
 
-/* No event tells where a process came from if it is older than the recording. */
-static void follower__meet(struct perf_map_follower *follower, struct followed *map)
+static void followed__set_may_jit(struct followed *followed)
 {
-	struct watched_process *parent;
-
-	if (!perf_map_site__refresh(&map->file.site) || map->process->forked_at)
-		return;
-
-	map->unseen_parent = proc_info__memory_parent(&map->file.site.info);
-	if (!map->unseen_parent)
-		return;
-
-	parent = process_table__get(follower->table, map->unseen_parent, /*is_alive=*/false);
-	process_table__set_parent(follower->table, map->process, parent);
-	process_table__put(follower->table, parent);
-	if (map->is_wanted)
-		follower__sampled(&follower->client, map->process->parent);
+	followed->may_jit = true;
+	followed->next_look = 0;
 }
 
-/*
- * Processes that have one pid, each in its own namespace, can share a /tmp. Returns
- * such a process if it has gone, and left its lines in the file that @map has found.
- */
-static struct followed *follower__find_namesake(struct perf_map_follower *follower,
-						struct followed *map)
+static void follower__hit(struct process_client *client, struct watched_process *process,
+			  const u64 *addresses, size_t nr)
 {
-	struct watched_process *process;
-	struct followed *last = NULL;
+	struct perf_map_follower *follower = to_follower(client);
+	u64 floor = follower->file_start;
 
-	list_for_each_entry(process, &follower->table->all, node) {
-		struct followed *other = process->client_data[follower->client.id];
+	follower__sampled(client, process);
+	for (; process; process = process->parent) {
+		struct followed *followed = process->client_data[client->id];
 
-		if (other && other->copy && other->file.version.ino == map->file.version.ino &&
-		    other->file.version.dev == map->file.version.dev &&
-		    other->file.site.info.nspid == map->file.site.info.nspid)
-			last = other;
+		if (followed && follower__selection(follower, followed)) {
+			selection__want(followed->selection, addresses, nr, floor, follower->now);
+			followed->has_news = true;
+			followed__set_may_jit(followed);
+		}
+		/* What a child has inherited has the names that it had at the fork. */
+		floor = min(floor, process->forked_at);
 	}
-	if (!last || last->is_over || !perf_map_site__refresh(&last->file.site))
-		return last;
-
-	map->is_mixed = true;
-	last->is_mixed = true;
-	return NULL;
 }
 
-static void follower__look(struct perf_map_follower *follower, struct followed *map, bool is_last)
+static void follower__look(struct perf_map_follower *follower, struct followed *followed, u64 now,
+			   bool is_last)
 {
-	struct watched_process *process = map->process;
-	struct perf_map_file *file = &map->file;
-	enum perf_map_change change;
-	u64 clock = rdclock();
+	struct watched_process *process = followed->process;
+	struct perf_map_file *file = &followed->map.file;
+	struct look look;
 
-	if (!map->nr_looks++)
-		follower__meet(follower, map);
-	else if (process->has_exited || is_last)
+	if (!followed->nr_looks++ || process->has_exited || is_last)
 		perf_map_site__refresh(&file->site);
 
 	/*
 	 * A JIT may write its map as it exits, when its container's /tmp is out of reach.
 	 * Any old process in a container may be one, as its mmap events were not seen.
 	 */
-	file->site.keep_tmp = map->may_jit || map->copy ||
+	file->site.keep_tmp = followed->may_jit || file->version.exists ||
 			      (!process->forked_at && file->site.info.nspid != process->pid);
 	/* Walking the path is most of a look's cost, and shows only a file that was replaced. */
-	file->skip_lookup = !is_last && !process->has_exited && map->nr_looks % 16;
-	change = perf_map_file__poll(file);
+	file->skip_lookup = !is_last && !process->has_exited && followed->nr_looks % 16;
+	look = looked_map__look(&followed->map, &follower->looker, now, is_last);
 
-	if (change != PERF_MAP__SAME && !map->copy) {
-		struct followed *namesake = follower__find_namesake(follower, map);
-
-		map->copy = perf_map_copy__new(&follower->store, process->pid,
-					       namesake ? namesake->file.version.size : 0);
-		if (map->copy && !process->is_replaced)
-			watched_process__get(process);
-		if (namesake) {
-			file->version = namesake->file.version;
-			change = perf_map_file__poll(file);
-		}
-	}
-	if (change != PERF_MAP__SAME) {
+	if ((look.has_batch || file->site.refusal) && follower__selection(follower, followed) &&
+	    look.has_batch) {
+		selection__add_batch(followed->selection, file, look.from, look.batch, follower->now);
+		followed->has_news = true;
 		follower->hurried_until = follower->ticks + HURRIED_TICKS;
-		map->look.absent_at = map->look.seen_at;
-		map->look.absent_clock = map->look_clock;
 	}
-	map->look.seen_at = follower->now;
-	map->look.is_last = is_last;
-	map->look_clock = clock;
-
-	if (map->copy)
-		perf_map_copy__note(map->copy, file, change, &map->look);
-	else if (!map->may_jit)
-		map->next_look = follower->ticks + min(map->nr_looks / 4,
-						       (unsigned int)MAX_TICKS_BETWEEN_LOOKS);
-	perf_map_file__rest(file);
+	if (!file->version.exists && !followed->may_jit)
+		followed->next_look = follower->ticks + min_t(u64, followed->nr_looks / 4,
+							      MAX_TICKS_BETWEEN_LOOKS);
 }
 
-static void follower__retire(struct perf_map_follower *follower, struct followed *map)
+/* Returns whether it is due in the next tick too. It may have been freed if not. */
+static bool follower__serve(struct perf_map_follower *follower, struct followed *followed, u64 now)
 {
-	map->is_over = true;
-	map->process->has_exited = true;
-	perf_map_file__exit(&map->file);
+	struct watched_process *process = followed->process;
+	struct perf_map_file *file = &followed->map.file;
+	/* Its last samples may have come into the rings just after they were scanned. */
+	bool lets_go = followed->is_over && followed->is_held;
 
-	/* A build runs thousands of processes, and those with no map need not wait for the end. */
-	if (map->is_wanted && !followed__has_names(map)) {
-		map->is_wanted = false;
-		process_table__put(follower->table, map->process);
+	if (lets_go) {
+		followed->gone_at = now ? now + 1 : 0;
+	} else if (process->has_exited && !followed->nr_looks && followed->next_look) {
+		lets_go = followed->is_held;
+	} else if (!followed->is_over) {
+		if (process->has_exited || follower->ticks >= followed->next_look)
+			follower__look(follower, followed, now, /*is_last=*/false);
+		followed->is_over = file->site.is_gone;
+		process->has_exited |= followed->is_over;
+		if (followed->is_over)
+			perf_map_site__exit(&file->site);
 	}
+	follower__post(follower, followed, /*is_last=*/false);
+	perf_map_file__rest(file);
+
+	if (followed->selection && followed->is_sampled)
+		record_watch__advance_clock(follower->watch);
+	if (lets_go) {
+		followed->is_held = false;
+		process_table__put(follower->table, process);
+		return false;
+	}
+	if (process->has_exited)
+		return followed->is_held;
+	return followed->map.was_touched ||
+	       (follower->opts.has_hidden_addresses && (followed->may_jit || file->version.exists));
 }
 
-static bool follower__tick(struct process_client *client, u64 now)
+/* The watch is about to sleep for long. Returns whether any change to a map would wake it. */
+static bool follower__arm(struct perf_map_follower *follower, u64 now)
+{
+	struct watched_process *process;
+
+	list_for_each_entry(process, &follower->table->all, node) {
+		struct followed *followed = process->client_data[follower->client.id];
+		struct looked_map *map = followed ? &followed->map : NULL;
+
+		if (!map || !map->file.version.exists || followed->is_over || map->watch >= 0)
+			continue;
+
+		/* The time of a change is told from the recording's clock. */
+		if (!record_watch__has_times(follower->watch) ||
+		    !looked_map__arm(map, &follower->looker))
+			return false;
+
+		follower->table->wake_fd = follower->looker.inotify_fd;
+		follower__look(follower, followed, now, /*is_last=*/false);
+		follower__post(follower, followed, /*is_last=*/false);
+	}
+	return true;
+}
+
+static enum watch_pace follower__tick(struct process_client *client, u64 now)
 {
 	struct perf_map_follower *follower = to_follower(client);
-	LIST_HEAD(still_exiting);
+	enum watch_pace pace = PACE__ANY;
+	LIST_HEAD(due);
 
-	follower->now = now;
 	follower->ticks++;
-	while (!list_empty(&follower->due)) {
-		struct followed *map = list_first_entry(&follower->due, struct followed, due_node);
+	if (follower->looker.nr_armed || follower->table->is_idle)
+		looker__disarm_changed(&follower->looker, follower->table->quiet_until);
 
-		list_del_init(&map->due_node);
-		if (map->process->has_exited || follower->ticks >= map->next_look)
-			follower__look(follower, map, /*is_last=*/false);
+	list_splice_init(&follower->due, &due);
+	while (!list_empty(&due)) {
+		struct followed *followed = list_first_entry(&due, struct followed, due_node);
 
-		if (map->file.site.is_gone)
-			follower__retire(follower, map);
-		else if (map->process->has_exited && list_empty(&map->due_node))
-			list_add_tail(&map->due_node, &still_exiting);
+		list_del_init(&followed->due_node);
+		if (follower__serve(follower, followed, now))
+			follower__schedule(follower, followed);
 	}
-	list_splice(&still_exiting, &follower->due);
-	return follower->ticks < follower->hurried_until;
+
+	if (!follower->table->is_idle && follower->ticks < follower->hurried_until)
+		pace = PACE__HURRIED;
+	else if (follower->opts.has_hidden_addresses ||
+		 (follower->table->is_idle && !list_empty(&follower->looker.maps) &&
+		  !follower__arm(follower, now)))
+		pace = PACE__STEADY;
+	WRITE_ONCE(follower->now, now);
+	return pace;
 }
 
 static void follower__forked(struct process_client *client, struct watched_process *process,
 			     struct watched_process *parent_process)
 {
 	struct perf_map_follower *follower = to_follower(client);
-	struct followed *parent = follower__findnew(follower, parent_process);
-	struct followed *child = NULL;
+	struct followed *parent = parent_process->client_data[client->id], *child;
 
-	if (parent && parent->may_jit)
-		child = follower__findnew(follower, process);
-	if (child)
-		child->may_jit = true;
+	if (!parent || !(parent->may_jit || parent->selection))
+		return;
+
 	/* A look now tells the lines that the child inherited from those that come later. */
 	follower__schedule(follower, parent);
+	child = follower__findnew(follower, process);
+	if (!child)
+		return;
+
+	followed__set_may_jit(child);
+	if (follower->opts.overwrites)
+		child->unseen_parent = parent_process->pid;
+	if (follower->opts.has_hidden_addresses)
+		follower__sampled(client, process);
 }
 
 static void follower__mapped(struct process_client *client, struct watched_process *process,
 			     const struct perf_record_mmap2 *event __maybe_unused,
 			     u64 time __maybe_unused, enum verdict verdict)
 {
-	struct followed *map = NULL;
+	struct followed *followed = NULL;
 
 	if (verdict == VERDICT__JIT || verdict == VERDICT__FILE_OR_JIT)
-		map = follower__findnew(to_follower(client), process);
-	if (map) {
-		map->may_jit = true;
-		map->next_look = 0;
-	}
+		followed = follower__findnew(to_follower(client), process);
+	if (followed)
+		followed__set_may_jit(followed);
+	if (followed && to_follower(client)->opts.has_hidden_addresses)
+		follower__sampled(client, process);
 }
 
 static void follower__named(struct process_client *client, struct watched_process *process,
 			    bool is_exec)
 {
-	struct followed *map;
+	struct followed *followed;
 
-	if (to_follower(client)->samples_unseen)
+	if (to_follower(client)->opts.has_hidden_addresses)
 		follower__sampled(client, process);
 
-	map = process->client_data[client->id];
-	if (map && is_exec) {
-		map->may_jit = false;
-		map->nr_looks = min(map->nr_looks, 1U);
-		map->next_look = 0;
+	followed = process->client_data[client->id];
+	if (followed && is_exec) {
+		followed->may_jit = false;
+		followed->nr_looks = min(followed->nr_looks, 1U);
+		followed->next_look = to_follower(client)->ticks +
+				      (followed->map.file.version.exists ? 0 : TICKS_TO_FIRST_LOOK);
 	}
 }
 
 static void follower__exited(struct process_client *client, struct watched_process *process)
 {
-	struct followed *map = process->client_data[client->id];
+	struct followed *followed = process->client_data[client->id];
 
-	if (map && process->is_replaced) {
-		/* /proc would now tell of its successor. */
-		map->file.site.is_gone = true;
-		if (map->copy)
-			process_table__put(to_follower(client)->table, process);
-	}
-	follower__schedule(to_follower(client), map);
+	/* /proc would now tell of its successor. */
+	if (followed && process->is_replaced)
+		followed->map.file.site.is_gone = true;
+	follower__schedule(to_follower(client), followed);
 }
 
-static void followed__add_to(const struct followed *map, struct perf_map_save *save)
+bool perf_map_follower__may_finish_round(struct perf_map_follower *follower)
 {
-	const struct watched_process *process = map->process;
-	struct process_to_save entry = {
-		.who = {
-			.pid = process->pid,
-			.since = process->forked_at,
-			.until = process->is_replaced ? process->replaced_at : TIME_LATEST,
-			.parent = map->unseen_parent,
-			.info = map->file.site.info,
-			.refusal = map->copy ? NULL : map->file.site.refusal,
-		},
-		.copy = map->is_mixed ? NULL : map->copy,
-		.clock = map->file.site.is_gone ? UINT64_MAX : map->look_clock,
-	};
+	struct selector *selector;
 
-	if (map->is_mixed)
-		entry.who.refusal =
-			"two processes with one pid, in different namespaces, write to it";
-	if (!realloc_array_as_needed(save->processes, save->allocated, save->nr, NULL))
-		save->processes[save->nr++] = entry;
+	if (!follower || follower->opts.path)
+		return true;
+
+	selector = &follower->selector;
+	if (READ_ONCE(selector->filter.is_used) && record_watch__has_times(follower->watch) &&
+	    (selector__done_until(selector, READ_ONCE(follower->now)) < follower->round_time ||
+	     outbox__flush(selector->output.outbox, /*all=*/true)))
+		return false;
+
+	follower->round_time = ring_peek__time(record_watch__rings(follower->watch));
+	return true;
 }
 
-static void follower__end_file(struct perf_map_follower *follower)
+/* The looks go on while this waits. Returns the rdclock() by which all had been posted. */
+static u64 follower__catch_up(struct perf_map_follower *follower, u64 start)
 {
-	struct watched_process *process, *next;
+	struct worker *worker = &follower->selector.worker;
+	struct watched_process *process;
+	u64 posted;
 
-	/* Give each a reference for the last loop to drop, so that none goes before its turn. */
+	record_watch__pause(follower->watch);
 	list_for_each_entry(process, &follower->table->all, node) {
-		struct followed *map = process->client_data[follower->client.id];
+		struct followed *followed = process->client_data[follower->client.id];
 
-		/* The next file of --switch-output has none of the forks so far. */
-		if (process->parent)
-			map = follower__findnew(follower, process);
-		if (!map || !map->is_wanted)
-			watched_process__get(process);
-		if (map) {
-			map->is_wanted = false;
-			map->unseen_parent = process->parent ? process->parent->pid : 0;
-		}
+		if (!followed || !followed->is_sampled)
+			continue;
+
+		if (!followed->is_over)
+			follower__look(follower, followed, follower->now, /*is_last=*/true);
+		follower__post(follower, followed, /*is_last=*/false);
+		perf_map_file__rest(&followed->map.file);
 	}
-	list_for_each_entry_safe(process, next, &follower->table->all, node)
-		process_table__put(follower->table, process);
+	posted = rdclock();
+	record_watch__resume(follower->watch);
+
+	while (worker__step(worker) && ring_peek__can_wait(record_watch__rings(follower->watch)) &&
+	       rdclock() - start < (*follower->opts.signal == SIGTERM ? MAX_WAIT_TERM_NS : MAX_WAIT_NS))
+		;
+	return posted;
 }
 
-void perf_map_follower__save(struct perf_map_follower *follower, struct perf_session *session)
+void perf_map_follower__end_file(struct perf_map_follower *follower)
 {
 	struct watched_process *process;
+	struct selector *selector;
+	u64 start = rdclock(), posted;
 
 	if (!follower)
 		return;
 
+	selector = &follower->selector;
+	posted = follower__catch_up(follower, start);
 	/* What is read from a process is sure only if a look comes after the read. */
-	if (follower->store.extra) {
-		record_watch__pause(follower->watch);
-		record_watch__resume(follower->watch);
-		worker__flush(&follower->store.worker);
-	}
+	if (selector->extra)
+		follower__catch_up(follower, start);
 
 	record_watch__pause(follower->watch);
+	worker__flush(&selector->worker);
+	mutex_lock(&selector->worker.running);
+	selector__end_file(selector, posted);
+	outbox__flush(selector->output.outbox, /*all=*/true);
+	mutex_unlock(&selector->worker.running);
+
+	/* The next file of --switch-output has none of the forks so far. */
 	list_for_each_entry(process, &follower->table->all, node) {
-		struct followed *map = process->client_data[follower->client.id];
+		struct followed *followed = process->parent ? follower__findnew(follower, process) :
+							      process->client_data[follower->client.id];
 
-		if (map && map->is_wanted && !map->is_over)
-			follower__look(follower, map, /*is_last=*/true);
-		if (map && map->is_wanted && followed__has_names(map))
-			followed__add_to(map, &follower->save);
+		if (followed) {
+			followed->is_sampled = false;
+			followed->state.is_sampled = false;
+			followed->unseen_parent = process->parent ? process->parent->pid : 0;
+		}
 	}
-	follower->save.session = session;
-	follower->save.has_times = follower->now && !follower->samples_unseen;
-	if (follower->save.nr)
-		worker__add(&follower->store.worker, perf_map_save__run, &follower->save);
-	else
-		perf_map_save__run(&follower->save);
-	follower__end_file(follower);
+	follower->file_start = selector->output.outbox->flushed_time;
+	ring_peek__rewind(record_watch__rings(follower->watch));
 	record_watch__resume(follower->watch);
-
-	/* The job uses the session, so this thread waits. The looks go on meanwhile. */
-	worker__flush(&follower->store.worker);
 }
 
 static void follower__delete(struct process_client *client)
 {
 	struct perf_map_follower *follower = to_follower(client);
 
-	worker__exit(&follower->store.worker);
-	spool__exit(&follower->store.spool);
-	free(follower->store.extra);
-	free(follower->save.processes);
+	selector__exit(&follower->selector);
+	looker__exit(&follower->looker);
 	free(follower);
 }
 
@@ -406,14 +508,14 @@ bool perf_map_follower__is_allowed(bool no_cache)
 	       record_watch__config("record.save-perf-maps");
 }
 
-struct perf_map_follower *perf_map_follower__new(struct record_watch *watch, bool is_pipe,
-						 bool overwrites, struct perf_map_extra *extra)
+struct perf_map_follower *perf_map_follower__new(struct record_watch *watch,
+						 const struct perf_map_follower_opts *opts)
 {
-	/* The maps are listed in the header's build-id table, and a pipe has none. */
-	struct perf_map_follower *follower = watch && !is_pipe ? zalloc(sizeof(*follower)) : NULL;
+	struct perf_map_follower *follower = watch ? zalloc(sizeof(*follower)) : NULL;
+	struct selector *selector;
 
 	if (!follower) {
-		free(extra);
+		free(opts->extra);
 		return NULL;
 	}
 
@@ -422,6 +524,7 @@ struct perf_map_follower *perf_map_follower__new(struct record_watch *watch, boo
 		.named = follower__named,
 		.forked = follower__forked,
 		.sampled = follower__sampled,
+		.hit = follower__hit,
 		.exited = follower__exited,
 		.tick = follower__tick,
 		.forget = follower__forget,
@@ -429,11 +532,20 @@ struct perf_map_follower *perf_map_follower__new(struct record_watch *watch, boo
 	};
 	follower->watch = watch;
 	follower->table = record_watch__table(watch);
-	follower->samples_unseen = overwrites;
+	follower->opts = *opts;
 	INIT_LIST_HEAD(&follower->due);
-	worker__init(&follower->store.worker, "perf-copy-maps");
-	follower->store.spool = SPOOL_INIT;
-	follower->store.extra = extra;
+	looker__init(&follower->looker);
+
+	selector = &follower->selector;
+	selector->output.outbox = record_watch__outbox(watch);
+	selector->output.path = opts->path;
+	selector->output.max_size = opts->max_size ? opts->max_size / 4 : UINT64_MAX;
+	selector->takes_all = opts->has_hidden_addresses;
+	selector->max_lag = opts->path ? 0 : MAX_WAIT_NS;
+	selector->extra = opts->extra;
+	selector__init(selector);
+
+	ring_peek__want_addresses(record_watch__rings(watch), &selector->filter);
 	process_table__add_client(follower->table, &follower->client);
 	return follower;
 }

@@ -2,27 +2,41 @@
 #ifndef __PERF_RECORD_WATCH_PERF_MAP_FOLLOW_H
 #define __PERF_RECORD_WATCH_PERF_MAP_FOLLOW_H
 
+#include <signal.h>
 #include <stdbool.h>
+#include <linux/types.h>
 
-struct perf_map_extra;
 struct perf_map_follower;
-struct perf_session;
 struct record_watch;
+struct selection_extra;
 
-/* Do the config and the user's choice about the build-id cache allow saving perf maps? */
+struct perf_map_follower_opts {
+	/** @path: Of the recording, or NULL for a pipe. @max_size: Of --max-size, or 0. */
+	const char *path;
+	u64 max_size;
+	/** @overwrites: Any event in the rings may be gone before the file is written. */
+	bool overwrites;
+	/** @has_hidden_addresses: Reports will find some that are in no sample of the rings. */
+	bool has_hidden_addresses;
+	/** @signal: The one that ends the recording, when it has come. */
+	const volatile sig_atomic_t *signal;
+	/** @extra: Optional. The follower takes it over, and passes it to free(). */
+	struct selection_extra *extra;
+};
+
+/* Do the config and the user's choice about the build-id cache allow saving JIT names? */
 bool perf_map_follower__is_allowed(bool no_cache);
 
-/*
- * Follow the perf maps of sampled processes. The result belongs to @watch, and may be
- * NULL. It takes over @extra, if there is one, and passes it to free().
- */
-struct perf_map_follower *perf_map_follower__new(struct record_watch *watch, bool is_pipe,
-						 bool overwrites, struct perf_map_extra *extra);
+/* The result belongs to @watch. It may be NULL, which the functions below accept. */
+struct perf_map_follower *perf_map_follower__new(struct record_watch *watch,
+						 const struct perf_map_follower_opts *opts);
 
 /*
- * Put the maps of the processes sampled since the last call in the build-id
- * cache, and list them for the session's header. @follower may be NULL.
+ * The reader of a pipe cannot look ahead, and processes the samples of one round when the
+ * next has finished. Returns false if that must wait, as it lacks some of their names.
  */
-void perf_map_follower__save(struct perf_map_follower *follower, struct perf_session *session);
+bool perf_map_follower__may_finish_round(struct perf_map_follower *follower);
+/* Write the rest of the names for this file. The rings' unread samples are for the next. */
+void perf_map_follower__end_file(struct perf_map_follower *follower);
 
 #endif /* __PERF_RECORD_WATCH_PERF_MAP_FOLLOW_H */

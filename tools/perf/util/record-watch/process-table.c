@@ -5,6 +5,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <linux/kernel.h>
 #include <linux/zalloc.h>
 
 #include "event.h"
@@ -172,14 +173,25 @@ void process_table__sampled(struct process_table *table, pid_t pid)
 	process_table__put(table, process);
 }
 
-bool process_table__tick(struct process_table *table, u64 now)
+void process_table__hit(struct process_table *table, pid_t pid, const u64 *addresses, size_t nr)
 {
-	bool is_hurried = false;
+	/* Samples can be read a second time, when their process has been forgotten. */
+	struct int_node *node = intlist__find(table->by_pid, pid);
+
+	for (struct process_client *c = table->clients; node && node->priv && c; c = c->next) {
+		if (c->hit)
+			c->hit(c, node->priv, addresses, nr);
+	}
+}
+
+enum watch_pace process_table__tick(struct process_table *table, u64 now)
+{
+	enum watch_pace pace = list_empty(&table->suspected) ? PACE__ANY : PACE__STEADY;
 
 	for (struct process_client *c = table->clients; c; c = c->next)
-		is_hurried |= c->tick(c, now);
+		pace = max(pace, c->tick(c, now));
 	process_table__settle_suspects(table);
-	return is_hurried;
+	return pace;
 }
 
 void process_table__add_client(struct process_table *table, struct process_client *client)
@@ -192,7 +204,7 @@ void process_table__add_client(struct process_table *table, struct process_clien
 
 int process_table__init(struct process_table *table)
 {
-	*table = (struct process_table){ .by_pid = intlist__new(NULL) };
+	*table = (struct process_table){ .by_pid = intlist__new(NULL), .wake_fd = -1 };
 	INIT_LIST_HEAD(&table->all);
 	INIT_LIST_HEAD(&table->suspected);
 	return table->by_pid ? 0 : -ENOMEM;

@@ -37,10 +37,20 @@ struct watched_process {
 	void *client_data[MAX_PROCESS_CLIENTS];
 };
 
+/** enum watch_pace - How soon a client needs its next tick. */
+enum watch_pace {
+	/** @PACE__ANY: In 10 ms, or much later if the table is idle. */
+	PACE__ANY,
+	/** @PACE__STEADY: In 10 ms. */
+	PACE__STEADY,
+	/** @PACE__HURRIED: In 2 ms. */
+	PACE__HURRIED,
+};
+
 /**
  * struct process_client - Code that needs to see processes while they live.
  *
- * It has every callback. They run one at a time, in the order of the events,
+ * It has every callback but @hit. They run one at a time, in the order of the events,
  * beside perf's own threads: they must leave the session, its machines and its
  * dsos alone. Times are those of the recording's clock, and 0 where it has none.
  */
@@ -55,13 +65,13 @@ struct process_client {
 	void (*forked)(struct process_client *client, struct watched_process *child,
 		       struct watched_process *parent);
 	void (*sampled)(struct process_client *client, struct watched_process *process);
+	/** @hit: Its samples have these addresses: see ring_peek__want_addresses(). */
+	void (*hit)(struct process_client *client, struct watched_process *process,
+		    const u64 *addresses, size_t nr);
 	/** @exited: Called again if its pid passes on while it is still referred to. */
 	void (*exited)(struct process_client *client, struct watched_process *process);
-	/**
-	 * @tick: Called after each batch of events, about every 10 ms; after 2 ms if it
-	 * returns true. Every sample that is taken from then on is later than @now.
-	 */
-	bool (*tick)(struct process_client *client, u64 now);
+	/** @tick: After each batch of events. Every sample from then on is later than @now. */
+	enum watch_pace (*tick)(struct process_client *client, u64 now);
 	/** @forget: The process has client data, and is about to be freed. */
 	void (*forget)(struct process_client *client, struct watched_process *process);
 	/** @delete: Free the client. All processes have been forgotten. */
@@ -73,6 +83,12 @@ struct process_table {
 	struct intlist *by_pid;
 	struct list_head all, suspected;
 	struct process_client *clients;
+	/** @is_idle: There has been no event for a while. */
+	bool is_idle;
+	/** @wake_fd: If a client sets it, a long sleep ends when it can be read. Else -1. */
+	int wake_fd;
+	/** @quiet_until: In the tick after such a sleep, a time when it could not. Else 0. */
+	u64 quiet_until;
 	/** @emit: Add a record, with no sample id yet, to the events. */
 	void (*emit)(struct process_table *table, const struct perf_record_mmap2 *record, u64 time);
 };
@@ -86,8 +102,9 @@ void process_table__add_client(struct process_table *table, struct process_clien
 bool process_table__wants(const union perf_event *event);
 void process_table__event(struct process_table *table, const union perf_event *event, u64 time);
 void process_table__sampled(struct process_table *table, pid_t pid);
-/* End a batch of events. Returns whether a client wants the next soon. */
-bool process_table__tick(struct process_table *table, u64 now);
+void process_table__hit(struct process_table *table, pid_t pid, const u64 *addresses, size_t nr);
+/* End a batch of events. */
+enum watch_pace process_table__tick(struct process_table *table, u64 now);
 
 /* Returns a new reference, or NULL. @is_alive says that the table is to keep it until it exits. */
 struct watched_process *process_table__get(struct process_table *table, pid_t pid, bool is_alive);

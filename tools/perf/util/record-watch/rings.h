@@ -8,6 +8,7 @@
 #include <linux/types.h>
 
 struct evlist;
+struct jit_filter;
 struct mmap;
 struct ring_peek;
 union perf_event;
@@ -16,21 +17,30 @@ union perf_event;
 struct queued_event {
 	struct list_head node;
 	u64 time;
-	/** @sampled_pid: If not 0, this stands for samples of that process, with no @event. */
+	/** @sampled_pid: If not 0, this stands for samples of that process. */
 	pid_t sampled_pid;
+	/** @nr_addresses: With @sampled_pid, @event is so many addresses of those samples. */
+	u32 nr_addresses;
 	u64 event[];
 };
 
 struct queued_event *queued_event__new(const union perf_event *event, u64 time);
 void queued_events__free(struct list_head *queue);
 
-struct ring_peek *ring_peek__new(struct evlist *evlist, struct mmap *rings, int nr_rings);
+/* Each array has @nr_rings, or is NULL. */
+struct ring_peek *ring_peek__new(struct evlist *evlist, struct mmap *rings,
+				 struct mmap *overwrite_rings, int nr_rings);
 void ring_peek__delete(struct ring_peek *peek);
 
 /* The rings are read only while they are held. Else they are unmapped when their tasks exit. */
 void ring_peek__hold(struct ring_peek *peek, bool hold);
 
-/* Queue what is new in one ring, or an event that is in none. */
+/* Add JIT memory to @filter as it is mapped, and queue the sampled addresses that pass it. */
+void ring_peek__want_addresses(struct ring_peek *peek, struct jit_filter *filter);
+/* For the rings' reader: queue the addresses of all samples that it has yet to read, again. */
+void ring_peek__rewind(struct ring_peek *peek);
+
+/* Queue what is new in a ring that is about to be read, or a synthesized event. */
 void ring_peek__scan(struct ring_peek *peek, struct mmap *ring);
 void ring_peek__add(struct ring_peek *peek, const union perf_event *event);
 
@@ -38,5 +48,7 @@ void ring_peek__add(struct ring_peek *peek, const union perf_event *event);
 u64 ring_peek__take(struct ring_peek *peek, struct list_head *batch);
 /* The time of the newest event so far. It is 0 if the recording has no times. */
 u64 ring_peek__time(struct ring_peek *peek);
+/* For the rings' reader: are they all so empty that it can do other things? */
+bool ring_peek__can_wait(struct ring_peek *peek);
 
 #endif /* __PERF_RECORD_WATCH_RINGS_H */

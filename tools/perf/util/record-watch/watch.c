@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The thread that shows perf record's processes to the process table while they
- * live, and the records that it adds to perf.data.
+ * The thread that shows perf record's processes to the process table while they live.
  *
- *	rings -> process table -> a verdict on each mapping -> clients
+ *	rings -> process table -> a verdict on each mapping -> clients -> outbox
  */
 #include "watch.h"
 
@@ -17,6 +16,7 @@
 #include <unistd.h>
 #include <internal/lib.h>
 #include <linux/kernel.h>
+#include <linux/time64.h>
 #include <linux/zalloc.h>
 
 #include "config.h"
@@ -24,36 +24,35 @@
 #include "event.h"
 #include "evlist.h"
 #include "evsel.h"
-#include "map-kind.h"
-#include "moved-text/marks.h"
 #include "mutex.h"
+#include "names-record.h"
+#include "outbox.h"
 #include "process-table.h"
 #include "rings.h"
-#include "sample.h"
-#include "synthetic-events.h"
+#include "time-utils.h"
 
 #define TICK_MS		10
 #define HURRIED_TICK_MS	2
+/* Wake-ups show in the user's own traces, so there are few while the rings are still. */
+#define IDLE_AFTER_MS	100
+#define IDLE_TICK_MS	135
 
 struct record_watch {
-	struct evlist *evlist;
 	struct ring_peek *peek;
-	record_watch__write_fn write;
-	void *write_arg;
+	struct outbox outbox;
 	pthread_t thread;
 	bool is_started, has_thread, is_stopping;
 	/* A byte in it cuts the thread's last sleep short. With no descriptors left, it is -1. */
 	int stop_pipe[2];
-	/* A reader of perf.data may have processed all events up to this time. */
-	u64 flushed_time;
+	/* The number of the current round, once a client needs that for a clock. */
+	bool counts_rounds;
+	u64 round;
 
-	/* Held while the table and its clients run. */
+	/* Held while the table and its clients run. It guards the rest. */
 	struct mutex table_lock;
 	struct process_table table;
-
-	/* Guards the records that wait to be written. */
-	struct mutex emitted_lock;
-	struct list_head emitted;
+	/* The time of the last batch that had events, and rdclock() then. */
+	u64 busy_time, busy_clock;
 };
 
 struct thread_start {
@@ -105,30 +104,63 @@ void record_watch__scan(struct record_watch *watch, struct mmap *ring)
 
 void record_watch__synthesized(struct record_watch *watch, const union perf_event *event)
 {
-	const struct perf_record_mmap2 *mmap2 = &event->mmap2;
-
-	/* Only files matter here: the synthesis has dealt with moved text in other memory. */
-	if (watch && process_table__wants(event) &&
-	    (event->header.type != PERF_RECORD_MMAP2 ||
-	     map_kind__is_file(map_kind__classify(mmap2->filename, mmap2->prot, mmap2->flags))))
+	if (watch && process_table__wants(event))
 		ring_peek__add(watch->peek, event);
 }
 
-/* Returns whether the next is wanted soon. */
-static bool record_watch__tick(struct record_watch *watch)
+bool record_watch__has_times(struct record_watch *watch)
 {
+	return watch->outbox.attr->sample_type & PERF_SAMPLE_TIME;
+}
+
+void record_watch__advance_clock(struct record_watch *watch)
+{
+	if (!record_watch__has_times(watch)) {
+		WRITE_ONCE(watch->counts_rounds, true);
+		outbox__wake(&watch->outbox);
+	}
+}
+
+/* By the recording's clock, and no later than @now. It errs towards the past. */
+static u64 record_watch__a_tick_ago(struct record_watch *watch, u64 now, u64 still_ns)
+{
+	/* The two clocks can drift apart a little. */
+	u64 present = watch->busy_time ? max(now, watch->busy_time + still_ns / 1024 * 1023) : now;
+
+	return present > TICK_MS * NSEC_PER_MSEC ? min(now, present - TICK_MS * NSEC_PER_MSEC) : 0;
+}
+
+/* @was_woken: A long sleep has just been cut short by the table's wake_fd. */
+static enum watch_pace record_watch__tick(struct record_watch *watch, bool was_woken)
+{
+	struct process_table *table = &watch->table;
+	/* A sample that is taken now can still be read in the current round. */
+	u64 last_round = (READ_ONCE(watch->round) ?: 1) - 1;
 	struct queued_event *entry;
 	LIST_HEAD(batch);
-	u64 now = ring_peek__take(watch->peek, &batch);
+	u64 now = ring_peek__take(watch->peek, &batch), still_ns = rdclock() - watch->busy_clock;
+
+	if (!record_watch__has_times(watch))
+		now = last_round;
+
+	table->quiet_until = was_woken ? record_watch__a_tick_ago(watch, now, still_ns) : 0;
+	table->is_idle = list_empty(&batch) && !was_woken &&
+			 still_ns >= IDLE_AFTER_MS * NSEC_PER_MSEC;
+	if (!list_empty(&batch) || was_woken) {
+		watch->busy_time = now;
+		watch->busy_clock += still_ns;
+	}
 
 	list_for_each_entry(entry, &batch, node) {
-		if (entry->sampled_pid)
-			process_table__sampled(&watch->table, entry->sampled_pid);
+		if (entry->nr_addresses)
+			process_table__hit(table, entry->sampled_pid, entry->event, entry->nr_addresses);
+		else if (entry->sampled_pid)
+			process_table__sampled(table, entry->sampled_pid);
 		else
-			process_table__event(&watch->table, (void *)entry->event, entry->time);
+			process_table__event(table, (void *)entry->event, entry->time);
 	}
 	queued_events__free(&batch);
-	return process_table__tick(&watch->table, now);
+	return process_table__tick(table, now);
 }
 
 void record_watch__pause(struct record_watch *watch)
@@ -136,7 +168,7 @@ void record_watch__pause(struct record_watch *watch)
 {
 	if (watch) {
 		mutex_lock(&watch->table_lock);
-		record_watch__tick(watch);
+		record_watch__tick(watch, /*was_woken=*/false);
 	}
 }
 
@@ -150,14 +182,26 @@ void record_watch__resume(struct record_watch *watch)
 static void record_watch__run(void *arg)
 {
 	struct record_watch *watch = arg;
-	struct pollfd stop = { .fd = watch->stop_pipe[0], .events = POLLIN };
-	bool is_hurried;
+	struct pollfd fds[] = { { watch->stop_pipe[0], POLLIN, 0 }, { -1, POLLIN, 0 } };
+	bool was_woken = false;
 
 	do {
+		enum watch_pace pace;
+		bool can_rest;
+		int sleep_ms;
+		u64 start;
+
 		mutex_lock(&watch->table_lock);
-		is_hurried = record_watch__tick(watch);
+		pace = record_watch__tick(watch, was_woken);
+		can_rest = pace == PACE__ANY && watch->table.is_idle;
+		fds[1].fd = can_rest ? watch->table.wake_fd : -1;
 		mutex_unlock(&watch->table_lock);
-		poll(&stop, 1, is_hurried ? HURRIED_TICK_MS : TICK_MS);
+
+		sleep_ms = can_rest ? IDLE_TICK_MS : pace == PACE__HURRIED ? HURRIED_TICK_MS : TICK_MS;
+		start = rdclock();
+		/* A sleep that took too long, as when perf was stopped, tells nothing of time. */
+		was_woken = poll(fds, ARRAY_SIZE(fds), sleep_ms) > 0 && fds[1].revents &&
+			    rdclock() - start < (u64)(sleep_ms + TICK_MS) * NSEC_PER_MSEC;
 	} while (!READ_ONCE(watch->is_stopping));
 }
 
@@ -169,6 +213,7 @@ void record_watch__start(struct record_watch *watch)
 	if (pipe2(watch->stop_pipe, O_CLOEXEC))
 		memset(watch->stop_pipe, -1, sizeof(watch->stop_pipe));
 	ring_peek__hold(watch->peek, true);
+	watch->busy_clock = rdclock();
 	watch->is_started = true;
 	watch->has_thread = background_thread__start(&watch->thread, "perf-watch",
 						     record_watch__run, watch);
@@ -185,7 +230,7 @@ void record_watch__stop(struct record_watch *watch)
 		pthread_join(watch->thread, NULL);
 	close(watch->stop_pipe[0]);
 	close(watch->stop_pipe[1]);
-	record_watch__tick(watch);
+	record_watch__tick(watch, /*was_woken=*/false);
 	ring_peek__hold(watch->peek, false);
 	watch->is_started = false;
 }
@@ -193,53 +238,29 @@ void record_watch__stop(struct record_watch *watch)
 static void record_watch__emit(struct process_table *table, const struct perf_record_mmap2 *record,
 			       u64 time)
 {
-	struct record_watch *watch = container_of(table, struct record_watch, table);
-	struct queued_event *entry = queued_event__new((const void *)record, time);
-
-	mutex_lock(&watch->emitted_lock);
-	if (entry)
-		list_add_tail(&entry->node, &watch->emitted);
-	mutex_unlock(&watch->emitted_lock);
+	outbox__add_mmap(&container_of(table, struct record_watch, table)->outbox, record, time);
 }
 
-static int record_watch__write(struct record_watch *watch, struct queued_event *entry)
+static int record_watch__write_clock(struct record_watch *watch)
 {
-	const struct perf_event_attr *attr = &evlist__first(watch->evlist)->core.attr;
-	union perf_event *event = (void *)entry->event;
-	struct perf_sample sample = {
-		.pid = event->mmap2.pid,
-		.tid = event->mmap2.tid,
-		/* An earlier time would be reported as an event out of order. */
-		.time = entry->time ? max(entry->time, watch->flushed_time) : 0,
-	};
+	struct names_writer out;
 
-	if (attr->sample_id_all) {
-		void *id = (void *)event + event->header.size;
-
-		event->header.size += perf_event__synthesize_id_sample(id, attr->sample_type,
-								       &sample);
-	}
-	return watch->write(watch->write_arg, event);
+	WRITE_ONCE(watch->round, watch->round + 1);
+	names_writer__start(&out, NAMES__CLOCK);
+	names_writer__number(&out, watch->round);
+	return watch->outbox.write(watch->outbox.write_arg, names_writer__finish(&out));
 }
 
 int record_watch__flush(struct record_watch *watch)
 {
-	struct queued_event *entry;
-	LIST_HEAD(emitted);
-	int err = 0;
+	int err;
 
 	if (!watch)
 		return 0;
 
-	mutex_lock(&watch->emitted_lock);
-	list_splice_init(&watch->emitted, &emitted);
-	mutex_unlock(&watch->emitted_lock);
-
-	list_for_each_entry(entry, &emitted, node)
-		err = err ?: record_watch__write(watch, entry);
-	queued_events__free(&emitted);
-	watch->flushed_time = ring_peek__time(watch->peek);
-	return err;
+	err = outbox__flush(&watch->outbox, /*all=*/false);
+	watch->outbox.flushed_time = ring_peek__time(watch->peek);
+	return err ?: READ_ONCE(watch->counts_rounds) ? record_watch__write_clock(watch) : 0;
 }
 
 int record_watch__sync(struct record_watch *watch)
@@ -254,6 +275,16 @@ struct process_table *record_watch__table(struct record_watch *watch)
 	return &watch->table;
 }
 
+struct ring_peek *record_watch__rings(struct record_watch *watch)
+{
+	return watch->peek;
+}
+
+struct outbox *record_watch__outbox(struct record_watch *watch)
+{
+	return &watch->outbox;
+}
+
 bool record_watch__config(const char *name)
 {
 	char value[16];
@@ -261,8 +292,7 @@ bool record_watch__config(const char *name)
 	return perf_config_scan(name, "%15s", value) != 1 || perf_config_bool(name, value);
 }
 
-struct record_watch *record_watch__new(struct evlist *evlist, struct mmap *rings, int nr_rings,
-				       record_watch__write_fn write_fn, void *write_arg)
+struct record_watch *record_watch__new(const struct record_watch_opts *opts)
 {
 	struct record_watch *watch;
 
@@ -271,7 +301,8 @@ struct record_watch *record_watch__new(struct evlist *evlist, struct mmap *rings
 		return NULL;
 
 	if (!process_table__init(&watch->table))
-		watch->peek = ring_peek__new(evlist, rings, nr_rings);
+		watch->peek = ring_peek__new(opts->evlist, opts->rings, opts->overwrite_rings,
+					     opts->nr_rings);
 	if (!watch->peek) {
 		process_table__exit(&watch->table);
 		free(watch);
@@ -279,12 +310,12 @@ struct record_watch *record_watch__new(struct evlist *evlist, struct mmap *rings
 	}
 
 	watch->table.emit = record_watch__emit;
-	watch->evlist = evlist;
-	watch->write = write_fn;
-	watch->write_arg = write_arg;
-	INIT_LIST_HEAD(&watch->emitted);
+	watch->outbox.write = opts->write;
+	watch->outbox.write_arg = opts->write_arg;
+	watch->outbox.wake_fd = opts->wake_fd;
+	watch->outbox.attr = &evlist__first(opts->evlist)->core.attr;
+	outbox__init(&watch->outbox);
 	mutex_init(&watch->table_lock);
-	mutex_init(&watch->emitted_lock);
 	return watch;
 }
 
@@ -296,8 +327,7 @@ void record_watch__delete(struct record_watch *watch)
 	record_watch__stop(watch);
 	process_table__exit(&watch->table);
 	ring_peek__delete(watch->peek);
-	queued_events__free(&watch->emitted);
-	mutex_destroy(&watch->emitted_lock);
+	outbox__exit(&watch->outbox);
 	mutex_destroy(&watch->table_lock);
 	free(watch);
 }

@@ -8,32 +8,45 @@
 #include "worker.h"
 
 #include <sched.h>
-#include <stdlib.h>
 
 #include "watch.h"
 
-struct job {
-	struct list_head node;
-	void (*fn)(void *arg);
-	void *arg;
-};
-
-/* It runs them itself, so that a realtime caller does not wait for the thread's turn. */
-void worker__flush(struct worker *worker)
+static void worker__give_turn(struct worker *worker, struct job *job)
 {
-	struct job *job, *next;
+	list_del(&job->node);
+	if (job->run(job))
+		list_add_tail(&job->node, &worker->unfinished);
+}
+
+static bool __worker__step(struct worker *worker, bool with_unfinished)
+{
 	LIST_HEAD(jobs);
+	bool has_more;
 
 	mutex_lock(&worker->running);
 	mutex_lock(&worker->lock);
 	list_splice_init(&worker->jobs, &jobs);
 	mutex_unlock(&worker->lock);
 
-	list_for_each_entry_safe(job, next, &jobs, node) {
-		job->fn(job->arg);
-		free(job);
-	}
+	while (!list_empty(&jobs))
+		worker__give_turn(worker, list_first_entry(&jobs, struct job, node));
+	if (with_unfinished && !list_empty(&worker->unfinished))
+		worker__give_turn(worker, list_first_entry(&worker->unfinished, struct job, node));
+	has_more = !list_empty(&worker->unfinished);
 	mutex_unlock(&worker->running);
+	return has_more;
+}
+
+void worker__flush(struct worker *worker)
+{
+	/* The thread may have gone to sleep with nothing to do. */
+	if (__worker__step(worker, /*with_unfinished=*/false))
+		sem_post(&worker->wake);
+}
+
+bool worker__step(struct worker *worker)
+{
+	return __worker__step(worker, /*with_unfinished=*/true);
 }
 
 static void worker__run(void *arg)
@@ -44,21 +57,14 @@ static void worker__run(void *arg)
 	if (sched_getscheduler(0) == SCHED_FIFO || sched_getscheduler(0) == SCHED_RR)
 		sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){});
 
-	while (!sem_wait(&worker->wake) && !READ_ONCE(worker->is_stopping))
-		worker__flush(worker);
+	while (!READ_ONCE(worker->is_stopping)) {
+		if (!worker__step(worker))
+			sem_wait(&worker->wake);
+	}
 }
 
-void worker__add(struct worker *worker, void (*fn)(void *arg), void *arg)
+void worker__add(struct worker *worker, struct job *job)
 {
-	struct job *job = malloc(sizeof(*job));
-
-	if (!job) {
-		worker__flush(worker);
-		fn(arg);
-		return;
-	}
-
-	*job = (struct job){ .fn = fn, .arg = arg };
 	mutex_lock(&worker->lock);
 	list_add_tail(&job->node, &worker->jobs);
 	mutex_unlock(&worker->lock);
@@ -75,6 +81,7 @@ void worker__init(struct worker *worker, const char *name)
 
 	*worker = (struct worker){ .name = name };
 	INIT_LIST_HEAD(&worker->jobs);
+	INIT_LIST_HEAD(&worker->unfinished);
 	sem_init(&worker->wake, /*pshared=*/0, /*value=*/0);
 
 	/* A realtime thread that waits for one of these lends the worker its priority. */
@@ -87,7 +94,8 @@ void worker__init(struct worker *worker, const char *name)
 
 void worker__exit(struct worker *worker)
 {
-	worker__flush(worker);
+	while (worker__step(worker))
+		;
 	WRITE_ONCE(worker->is_stopping, true);
 	sem_post(&worker->wake);
 	if (worker->has_thread)

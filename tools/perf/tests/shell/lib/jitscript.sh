@@ -43,6 +43,30 @@ launch_script() {
 	return "$status"
 }
 
+# pipe_script [RECORD OPTION...] -- STEP...: the same, through a pipe.
+pipe_script() {
+	local options=()
+
+	while [ "$1" != -- ]; do
+		options+=("$1")
+		shift
+	done
+	shift
+	rm -rf "$go" "$perf_data"
+	perf record "${profile_event[@]}" --no-bpf-event -o - "${options[@]}" -- \
+		sh -c "exec \"\$@\" > $workload_out" sh "${jitscript[@]}" "$@" 2> "$record_log" |
+		cat > "$perf_data"
+	note_litter
+	read_ready_line || fail "$(cat "$record_log")"
+}
+
+# from_pipe COMMAND...: its reader gets the recording through a pipe.
+from_pipe() {
+	local file=$perf_data
+
+	perf_data=- "$@" < <(cat "$file")
+}
+
 # attach_and_go PID [RECORD OPTION...]: records from before $go exists until PID is gone.
 attach_and_go() {
 	local pid=$1 status=0
@@ -74,7 +98,12 @@ jit_samples() {
 # expect_names COMM[=SYMBOL]...: these comms have samples, and no others. Each has the
 # symbol of its own name, or SYMBOL. $min_right percent of a comm's samples must be right.
 expect_names() {
-	jit_samples | EXPECTED="$*" awk -v min="${min_right:-100}" '
+	jit_samples | judge_names "$@"
+}
+
+# The same, for the output of jit_samples.
+judge_names() {
+	EXPECTED="$*" awk -v min="${min_right:-100}" '
 	BEGIN {
 		for (i = split(ENVIRON["EXPECTED"], pair); i; i--) {
 			n = split(pair[i], part, "=")

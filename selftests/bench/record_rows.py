@@ -1,0 +1,150 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The rows that measure what saving JIT names costs a recording."""
+
+from __future__ import annotations
+
+import os
+import signal
+import struct
+import subprocess
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from harness import BenchError, Harness, Recording
+from results import Result, cost, excess, none_lost
+from stats import interleave
+
+Results = Iterator[Result]
+LINE_BYTES = 97
+DWARF = ["--call-graph", "dwarf"]
+
+
+def perfs(bench: Harness) -> dict[str, str]:
+    return {"stock": bench.stock, "ours": bench.ours}
+
+
+def lines_for(bench: Harness, megabytes: int) -> int:
+    return bench.scaled(megabytes * 1_000_000 // LINE_BYTES)
+
+
+def names_mb(data: Path) -> float:
+    """The size of the records of names. That of the whole file varies with the samples."""
+    content = data.read_bytes()
+    at, size = struct.unpack_from("2Q", content, 40)
+    total, end = 0, at + size
+    while at < end:
+        kind, _, length, subtype = struct.unpack_from("IHHQ", content, at)
+        total += length if (kind, subtype) == (78, 0x53454D414E) else 0
+        at += length
+    return total / 1e6
+
+
+def check_names(bench: Harness, data: Path, pid: int) -> None:
+    """Saving costs nothing if it does not happen."""
+    output = bench.report_alone(Recording(data, Path(f"/tmp/perf-{pid}.map"))).output
+    if any("[JIT]" in line and "] 0x" in line for line in output.splitlines()):
+        raise BenchError(f"{data.name} lacks some of its names")
+
+
+def seconds_to_end(bench: Harness, perf: str, data: Path, pid: int, after: float) -> float:
+    started = data.with_suffix(".started")
+    data.unlink(missing_ok=True)
+    started.unlink(missing_ok=True)
+    command = [perf, "record", "-q", "-e", "cpu-clock:u", "--no-bpf-event", "-o", str(data),
+               "-p", str(pid), "--", "sh", "-c", f"touch {started}; exec sleep 60"]
+    with subprocess.Popen(command, env=bench.env, stderr=subprocess.DEVNULL) as process:
+        while not started.exists() and process.poll() is None:
+            time.sleep(0.001)
+        time.sleep(after)
+        start = time.monotonic()
+        process.send_signal(signal.SIGTERM)
+        process.wait()
+        seconds = time.monotonic() - start
+    if not bench.count_events(data, "SAMPLE"):
+        raise BenchError(f"{perf} left no samples after SIGTERM")
+    return seconds
+
+
+def row_large(bench: Harness) -> Results:
+    """attach for a second to a JIT with a perf map of 500 MB"""
+    lines = lines_for(bench, 500)
+    work = f"attach for 1 s, map of {lines * LINE_BYTES / 1e6:.0f} MB"
+    with bench.running(bench.workload, "serve", lines, 0, 3600) as pid:
+        target = ["-p", pid, "--", "sleep", 1]
+        runs = interleave({name: partial(bench.record, perf, bench.row_dir / name, *target)
+                           for name, perf in perfs(bench).items()}, 0, 3)
+        check_names(bench, bench.row_dir / "ours", pid)
+        yield cost(f"{work}: wall time", *([run.wall for run in runs[name]] for name in runs), 1.5)
+        for label, options in ("-g", ["-g"]), ("dwarf", DWARF):
+            bench.record(bench.ours, bench.row_dir / "ours", *options, *target)
+            yield excess(f"... bytes added, {label}", [0], [names_mb(bench.row_dir / "ours")],
+                         50, 1, "MB")
+        for label, after in ("after 1 s", 1.0), ("at once", 0.02):
+            times = interleave({name: partial(seconds_to_end, bench, perf, bench.row_dir / name,
+                                              pid, after)
+                                for name, perf in perfs(bench).items()}, 0, 3)
+            yield excess(f"... from SIGTERM {label} to a whole file", times["stock"],
+                         times["ours"], 0.5, 0.05, "s")
+
+
+def row_rotation(bench: Harness) -> Results:
+    """a new file each second, with DWARF call graphs and a perf map of 150 MB"""
+    lost, left = {}, {}
+    with bench.running(bench.workload, "serve", lines_for(bench, 150), 0, 3600) as pid:
+        for name, perf in perfs(bench).items():
+            folder = bench.row_dir / name
+            folder.mkdir()
+            bench.record(perf, folder / "data", "--switch-output=1s", *DWARF, "-p", pid, "--",
+                         "sleep", 1.5 + 8 * bench.scale)
+            files = sorted(folder.iterdir())
+            lost[name] = sum(bench.count_events(file, "LOST") for file in files)
+            left[name] = sum(len(names) for _, _, names in os.walk(bench.row_dir / "buildid"))
+        for file in files:
+            check_names(bench, file, pid)
+    yield none_lost(f"{len(files)} files of 1 s, dwarf: records of lost events", *lost.values())
+    yield none_lost("... files left outside the recordings", *left.values())
+
+
+def row_children(bench: Harness) -> Results:
+    """report on 60 children with links to one perf map of 20 MB"""
+    recording = bench.record_workload([], "serve", lines_for(bench, 20), bench.scaled(60), 0.05)
+    runs = interleave({name: partial(bench.report, perf, recording.data)
+                       for name, perf in perfs(bench).items()}, 3 * bench.scale)
+    yield cost("report, 60 children that share a map",
+               *([run.cpu for run in runs[name]] for name in runs), 1)
+    yield cost("... peak memory", *([run.peak_mb for run in runs[name]] for name in runs), 1, "MB")
+
+
+def row_idle(bench: Harness) -> Results:
+    """perf's wake-ups while its target sleeps"""
+    seconds = 20 * bench.scale
+    rates = [[bench.record(perf, bench.row_dir / name, "--", "sleep", seconds).wakeups / seconds]
+             for name, perf in perfs(bench).items()]
+    yield excess("an idle target: wake-ups", rates[0], rates[1], 10, 1, "/s")
+
+
+def row_build(bench: Harness) -> Results:
+    """a parallel build with 3,000 short processes"""
+    makefile = bench.row_dir / "Makefile"
+    # Each target runs a shell, the compiler's driver and its preprocessor.
+    makefile.write_text(f"all: $(shell seq {bench.scaled(1000)})\n"
+                        "%:\n\t@$(CC) -E -include stdio.h -x c /dev/null > /dev/null; true\n",
+                        encoding="utf-8")
+    usage = bench.row_dir / "make-usage"
+
+    def record(name: str) -> tuple[float, float]:
+        run = bench.record(perfs(bench)[name], bench.row_dir / name, "--", bench.rusage, usage,
+                           "make", "-s", "-r", "-j", os.cpu_count(), "-f", makefile, "all")
+        return run.wall, 100 * run.cpu / float(usage.read_text(encoding="utf-8").split()[0])
+
+    runs = interleave({name: partial(record, name) for name in perfs(bench)}, 90 * bench.scale)
+    yield cost("record, a parallel build: wall time",
+               *([wall for wall, _ in runs[name]] for name in runs), 1.02)
+    # The build's own time varies by more than the limit, and this does not depend on it.
+    yield cost("... CPU time of the whole run, against the build's own",
+               *([share for _, share in runs[name]] for name in runs), 1.02, "%")
+
+
+ROWS = (row_large, row_rotation, row_children, row_idle, row_build)

@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0
+// sources: tools/perf/util/names-record.c tools/perf/util/jit/records.c
+// sources: tools/perf/util/jit/saved.c tools/perf/util/jit/timeline.c
+// sources: tools/perf/util/perf-map/ranges.c tools/perf/util/intlist.c tools/perf/util/rblist.c
+// sources: tools/lib/rbtree.c tools/lib/zalloc.c tools/lib/string.c tools/lib/ctype.c
+/*
+ * Each input is records of names, each as a kind, a length and a body. They get right
+ * checksums, or none would be read. A name must come only from a line that covers its address.
+ */
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+#include <perf/event.h>
+#include "jit/records.h"
+#include "jit/saved.h"
+#include "perf-map/lines.h"
+#include "perf-map/reader.h"
+#include "symbol.h"
+#include "util.h"
+
+/* The rest of perf, as far as it is needed. */
+int verbose;
+
+int eprintf(int level, int var, const char *fmt, ...)
+{
+	return 0;
+}
+
+int do_realloc_array_as_needed(void **arr, size_t *arr_sz, size_t x, size_t msz, const void *init)
+{
+	*arr_sz = x + 1;
+	*arr = realloc(*arr, *arr_sz * msz);
+	return 0;
+}
+
+struct symbol *perf_map_line__symbol(const struct perf_map_line *line)
+{
+	struct symbol *sym = calloc(1, sizeof(*sym) + line->name_len + 1);
+
+	sym->start = line->start;
+	sym->end = line->start + line->size;
+	memcpy(sym->name, line->name, line->name_len);
+	return sym;
+}
+
+void symbol__delete(struct symbol *sym)
+{
+	free(sym);
+}
+
+void perf_map_reader__delete(struct perf_map_reader *map)
+{
+}
+
+static bool check_process(struct saved_process *process, void *names)
+{
+	const char *fault = saved_names__fault(names, process, 1);
+	bool is_others;
+
+	for (; fault && *fault; fault++)
+		assert(*fault >= ' ' && *fault <= '~');
+	assert(saved_names__find(names, process->facts.pid, 1, &is_others) || is_others);
+
+	for (size_t i = 0; i < process->names.nr; i++) {
+		struct jit_line line = *process->names.lines[i];
+		u64 addr = line.start + line.size - 1;
+		struct jit_hit hit = jit_timeline__find(&process->names, addr, line.absent_at + i % 2);
+
+		assert(hit.sym ? hit.sym->start <= addr && addr < hit.sym->end : hit.is_lost);
+		jit_timeline__find_next(&process->names, addr, line.seen_at);
+	}
+	return false;
+}
+
+/* In memory of its own size, so that a read past its end is caught. */
+static void read_event(struct saved_names *names, const union perf_event *event)
+{
+	void *exact = memcpy(malloc(event->header.size), event, event->header.size);
+
+	saved_names__read_record(names, exact);
+	free(exact);
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	static struct names_writer out;
+	struct saved_names names = {};
+
+	while (size >= 2) {
+		size_t len = data[1] < size - 2 ? data[1] : size - 2;
+		union perf_event *event;
+
+		names_writer__start(&out, data[0] & 7);
+		memcpy((u8 *)out.buf + out.len, data + 2, len);
+		out.len += len;
+		event = names_writer__finish(&out);
+		/* The body can take the place of the checksum and the length too. */
+		if (data[0] & 8)
+			memcpy(event->event_update.name, data + 2, len);
+		read_event(&names, event);
+		if (data[0] & 16)
+			saved_names__for_each(&names, check_process, &names);
+		data += 2 + len;
+		size -= 2 + len;
+	}
+	saved_names__end(&names);
+	saved_names__for_each(&names, check_process, &names);
+	saved_names__exit(&names);
+	return 0;
+}

@@ -1,0 +1,69 @@
+#!/bin/bash
+# JIT names cost what was sampled, and never the samples
+# SPDX-License-Identifier: GPL-2.0
+
+shelldir=$(dirname "$0")
+# shellcheck source=lib/profile.sh
+. "$shelldir/lib/profile.sh"
+# shellcheck source=lib/jitscript.sh
+. "$shelldir/lib/jitscript.sh"
+
+test_only_hit() {
+	launch_script "$@" -- fill:50000 jit:0:hot fill:50000 ready run:0:hot && remove_maps &&
+		expect_names hot || return
+	! grep -aq filler_0 "$perf_data" || fail "Lines that were not hit are in the recording"
+}
+
+test_replaced_before() {
+	local old=() i
+
+	for ((i = 0; i < 9; i++)); do
+		old+=("line:0:older_$i")
+	done
+	attach_script "${old[@]}" jit:0:hot ready "await:$go" run:0:hot && remove_maps &&
+		expect_names hot || return
+	! grep -aq older_7 "$perf_data" || fail "Lines that were replaced long ago are in the recording"
+}
+
+# The first process has long names, and the recording has no room for all of them.
+test_no_space() {
+	local long greedy=() i
+
+	long=$(printf %03900d 0)
+	for ((i = 1; i < 40; i++)); do
+		greedy+=("jit:$i:$long" "run:$i:greedy:1")
+	done
+	launch_script --max-size=400K -- fork own ready "${greedy[@]}" end wait \
+		own ready jit:0:modest run:0:modest && remove_maps || return
+	stderr=$record_log expect_stderr "Not saving all JIT names .* too little space" || return
+	jit_samples | grep -v "^greedy \(\[unknown\]\|$long\)$" | judge_names modest &&
+		expect_stderr "recording lacks their names: perf record had too little space"
+}
+
+test_idle() {
+	local before after
+
+	rm -f "$go"
+	start_workload "${jitscript[@]}" jit:0:hot ready "await:$go" run:0:hot sleep:100000 || return
+	# shellcheck disable=SC2016 # The command's parent is perf.
+	perf record "${profile_event[@]}" --no-bpf-event -o "$perf_data" -p "$workload_pid" -- bash -c '
+		wakes() { awk "/^voluntary/ { n += \$2 } END { print n }" /proc/$PPID/task/*/status; }
+		touch "$0"
+		until grep -q ^hot /proc/$1/comm && grep -q "^State:.S" /proc/$1/status; do sleep 0.05; done
+		sleep 0.3; wakes; sleep 1; wakes' "$go" "$workload_pid" > "$test_dir/wakes" 2> "$record_log"
+	{ read -r before && read -r after; } < "$test_dir/wakes" && remove_maps && expect_names hot ||
+		return
+	# At 10 ms a look there would be a hundred, and a busy machine makes the second longer.
+	[ $((after - before)) -lt 30 ] || fail "perf woke up $((after - before)) times in a second"
+}
+
+jitscript_setup
+run_case "Only lines that were hit" test_only_hit
+run_case "The same, with call graphs" test_only_hit -g
+if has_unwinder; then
+	run_case "The same, with stack dumps" test_only_hit --call-graph dwarf -c 2000000
+fi
+run_case "Lines that were replaced before the recording" test_replaced_before
+run_case "Too little space for one process's names" test_no_space
+run_case "An idle JIT" test_idle
+finish_cases

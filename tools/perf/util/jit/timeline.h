@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_JIT_TIMELINE_H
+#define __PERF_JIT_TIMELINE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <linux/types.h>
+
+#include "addr_location.h"
+#include "perf-map/ranges.h"
+
+struct symbol;
+
+/*
+ * The model of time. A perf map has no times of its own. perf record looks at it
+ * again and again, and dates each look by the newest event in its rings. So all
+ * times are those of the recording's clock, whichever that is.
+ *
+ *	the JIT		writes "old"		writes "new", for the same address
+ *			    |			    |
+ *	looks	    --+-----|-----+-----------+-----|-----+-----------+-->  time
+ *		      absent_at	  seen_at     absent_at	  seen_at
+ *
+ *	a sample   "old"|	 "old"	      |   "new"	  |   "new"
+ *	gets	 is_late|		      |is_changing|
+ *
+ * A line counts from the last look at which it was absent, since code can run as
+ * soon as its line is written. Until it was seen, the old code may still have run.
+ */
+
+/** struct jit_line - A name for a range of addresses, and when it was given. */
+struct jit_line {
+	/** @order: Its place among all lines of its process, of which few may be here. */
+	u64 order;
+	u64 start, size;
+	/** @absent_at: It was not there yet at this time. 0 if it was there at the first look. */
+	u64 absent_at;
+	/** @seen_at: No sample that was taken before it was seen is later. Or TIME_LATEST. */
+	u64 seen_at;
+	/** @name: As the JIT wrote it, with no NUL. Empty if it was gone before it was read. */
+	const char *name;
+	size_t name_len;
+	/** @sym: Made when the line is first hit. */
+	struct symbol *sym;
+};
+
+/** struct jit_timeline - The names of one process's code over time. Starts zeroed. */
+struct jit_timeline {
+	/** @lines: The first @nr_sorted are in order, and are the entries of @ranges. */
+	struct jit_line **lines;
+	size_t nr, allocated, nr_sorted;
+	struct perf_map_ranges ranges;
+};
+
+/** struct jit_hit - The name that an address had. */
+struct jit_hit {
+	/** @sym: NULL if it has none. It lasts as long as its source. */
+	struct symbol *sym;
+	/** @seen_at: That of its line. */
+	u64 seen_at;
+	/** @is_late: The line was written after the time that was asked for. */
+	bool is_late;
+	/** @is_guess: The address had several names, and nothing tells which was current. */
+	bool is_guess;
+	/** @is_changing: It had another name before, and the time is that of the change. */
+	bool is_changing;
+	/** @is_lost: It may have had a name that is not known. */
+	bool is_lost;
+};
+
+/* Lines can come in any order, and between lookups. It copies the name. Returns 0 or -ENOMEM. */
+int jit_timeline__add(struct jit_timeline *timeline, const struct jit_line *line);
+void jit_timeline__exit(struct jit_timeline *timeline);
+
+struct jit_hit jit_timeline__find(struct jit_timeline *timeline, u64 addr, u64 time);
+/* The first name that @addr was given after @time. */
+struct symbol *jit_timeline__find_next(struct jit_timeline *timeline, u64 addr, u64 time);
+
+#endif /* __PERF_JIT_TIMELINE_H */

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_MOVED_TEXT_REFUSALS_H
+#define __PERF_MOVED_TEXT_REFUSALS_H
+
+#include <linux/types.h>
+
+#include "marks.h"
+
+struct machine;
+struct perf_record_mmap2;
+union perf_event;
+
+typedef int (*write_event_fn)(void *arg, union perf_event *event);
+
+/* Write any event to a recording. @time is that of its sample id, or 0. */
+int moved_text__write_event(union perf_event *event, u64 time, write_event_fn write_fn, void *arg);
+
+/* For any event, in the order of the recording. */
+void moved_text__read_refusal(struct machine *machine, const union perf_event *event);
+/* For the event of an overlay, in the order of time. */
+enum moved_text_refusal moved_text__take_refusal(struct machine *machine,
+						 const struct perf_record_mmap2 *event, u64 time);
+
+#endif /* __PERF_MOVED_TEXT_REFUSALS_H */

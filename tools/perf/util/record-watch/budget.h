@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_RECORD_WATCH_BUDGET_H
+#define __PERF_RECORD_WATCH_BUDGET_H
+
+#include <stdbool.h>
+#include <linux/types.h>
+
+/**
+ * struct budget - Bytes that many processes draw on.
+ *
+ * None may have more than is left for the others. So one gets half at most,
+ * a second a quarter, and there is always room for those that need little.
+ */
+struct budget {
+	u64 limit, used;
+};
+
+/* @share is what the taker has so far. Both are unchanged if it returns false. */
+bool budget__take(struct budget *budget, u64 *share, u64 bytes);
+void budget__give_back(struct budget *budget, u64 *share);
+
+/* The memory that names may take, of what the machine, its cgroups and its limits give perf. */
+u64 budget__memory_limit(void);
+/* The space that they may take in the file at @path, of what is free there now. */
+u64 budget__space_limit(const char *path);
+
+#endif /* __PERF_RECORD_WATCH_BUDGET_H */

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_RECORD_WATCH_CODE_ADDRESSES_H
+#define __PERF_RECORD_WATCH_CODE_ADDRESSES_H
+
+#include <stdbool.h>
+#include <linux/bitops.h>
+#include <linux/types.h>
+
+struct perf_sample;
+
+#define JIT_FILTER_BITS (1 << 20)
+
+/**
+ * struct jit_filter - Roughly where any process has JIT code. Starts zeroed.
+ *
+ * It lets through all that was added, and little else. Any thread can use it.
+ */
+struct jit_filter {
+	unsigned long bits[JIT_FILTER_BITS / BITS_PER_LONG];
+	bool is_used;
+	/** @nr_late: Counts additions that may have come after the samples that they concern. */
+	unsigned int nr_late;
+};
+
+void jit_filter__add(struct jit_filter *filter, u64 start, u64 size, bool is_late);
+
+/*
+ * Visit each address that a report may look up for @sample, and that passes @filter
+ * if there is one. Some are visited twice, and some of those from a stack are no code.
+ */
+void perf_sample__for_each_code_address(struct perf_sample *sample, const struct jit_filter *filter,
+					void (*cb)(u64 addr, void *arg), void *arg);
+
+#endif /* __PERF_RECORD_WATCH_CODE_ADDRESSES_H */

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_RECORD_WATCH_NAMES_OUTPUT_H
+#define __PERF_RECORD_WATCH_NAMES_OUTPUT_H
+
+#include "budget.h"
+#include "jit/records.h"
+#include "jit/saved.h"
+
+struct outbox;
+
+/** struct names_output - The records of JIT names in the current file. For one thread. */
+struct names_output {
+	struct outbox *outbox;
+	/** @path: Of the recording, or NULL for a pipe. @max_size: The most that names may add. */
+	const char *path;
+	u64 max_size;
+	/** @space: Its limit follows the free space, as of @space_clock. */
+	struct budget space;
+	u64 space_clock;
+	/** @record: If @has_lines, a record of lines that can take more. */
+	struct names_writer record;
+	bool has_lines;
+};
+
+/** struct process_output - One process's part in it. Zeroed for each file, but for @id. */
+struct process_output {
+	struct jit_record_id id;
+	/** @written: The facts as the file has them. */
+	struct process_facts written;
+	/** @lines_size, @code_size: Its shares of the space. Code must not cost it its names. */
+	u64 lines_size, code_size;
+};
+
+bool names_output__take_space(struct names_output *output, u64 *share, u64 bytes);
+
+/* Write @facts, unless the file has them. A process's first record and its last are these. */
+void names_output__facts(struct names_output *output, struct process_output *process,
+			 const struct process_facts *facts, bool is_last);
+/* Returns false if there is no space. Flush before it is another process's turn. */
+bool names_output__line(struct names_output *output, struct process_output *process,
+			const struct jit_line *line);
+void names_output__flush(struct names_output *output);
+/* The caller has taken the space. */
+void names_output__code(struct names_output *output, struct process_output *process, const u8 *elf,
+			const struct saved_code *code);
+
+#endif /* __PERF_RECORD_WATCH_NAMES_OUTPUT_H */

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Add records to perf.data, between the rounds in which the rings are read. */
+#include "outbox.h"
+
+#include <stdlib.h>
+#include <internal/lib.h>
+#include <linux/kernel.h>
+
+#include "event.h"
+#include "rings.h"
+#include "sample.h"
+#include "synthetic-events.h"
+
+/* The rings fill while names are written. This is about as much as a round of one ring. */
+#define NAMES_A_ROUND (256 * 1024)
+
+void outbox__init(struct outbox *outbox)
+{
+	mutex_init(&outbox->lock);
+	INIT_LIST_HEAD(&outbox->mmaps);
+	INIT_LIST_HEAD(&outbox->names);
+}
+
+void outbox__exit(struct outbox *outbox)
+{
+	queued_events__free(&outbox->mmaps);
+	queued_events__free(&outbox->names);
+	mutex_destroy(&outbox->lock);
+}
+
+static void __outbox__wake(struct outbox *outbox)
+{
+	if (!outbox->has_woken)
+		outbox->has_woken = writen(outbox->wake_fd, &(u64){ 1 }, sizeof(u64)) > 0;
+}
+
+void outbox__wake(struct outbox *outbox)
+{
+	mutex_lock(&outbox->lock);
+	__outbox__wake(outbox);
+	mutex_unlock(&outbox->lock);
+}
+
+void outbox__add_mmap(struct outbox *outbox, const struct perf_record_mmap2 *record, u64 time)
+{
+	struct queued_event *entry = queued_event__new((const void *)record, time);
+
+	mutex_lock(&outbox->lock);
+	if (entry)
+		list_add_tail(&entry->node, &outbox->mmaps);
+	mutex_unlock(&outbox->lock);
+}
+
+/* With no memory a record is lost. They are numbered, so a reader notices. */
+void outbox__add_names(struct outbox *outbox, const union perf_event *event)
+{
+	struct queued_event *entry = queued_event__new(event, /*time=*/0);
+
+	if (!entry)
+		return;
+
+	mutex_lock(&outbox->lock);
+	list_add_tail(&entry->node, &outbox->names);
+	outbox->names_size += event->header.size;
+	if (outbox->names_size >= NAMES_A_ROUND)
+		__outbox__wake(outbox);
+	mutex_unlock(&outbox->lock);
+}
+
+static int outbox__write_mmap(struct outbox *outbox, struct queued_event *entry)
+{
+	union perf_event *event = (void *)entry->event;
+	struct perf_sample sample = {
+		.pid = event->mmap2.pid,
+		.tid = event->mmap2.tid,
+		/* An earlier time would be reported as an event out of order. */
+		.time = entry->time ? max(entry->time, outbox->flushed_time) : 0,
+	};
+
+	if (outbox->attr->sample_id_all) {
+		void *id = (void *)event + event->header.size;
+
+		event->header.size += perf_event__synthesize_id_sample(id, outbox->attr->sample_type,
+								       &sample);
+	}
+	return moved_text__write_event(event, sample.time, outbox->write, outbox->write_arg);
+}
+
+int outbox__flush(struct outbox *outbox, bool all)
+{
+	struct queued_event *entry;
+	LIST_HEAD(mmaps);
+	LIST_HEAD(names);
+	size_t size = 0;
+	int err = 0;
+
+	mutex_lock(&outbox->lock);
+	list_splice_init(&outbox->mmaps, &mmaps);
+	while (!list_empty(&outbox->names) && (all || size < NAMES_A_ROUND)) {
+		const union perf_event *event;
+
+		entry = list_first_entry(&outbox->names, struct queued_event, node);
+		event = (const void *)entry->event;
+		size += event->header.size;
+		list_move_tail(&entry->node, &names);
+	}
+	outbox->names_size -= size;
+	if (outbox->has_woken && outbox->names_size < NAMES_A_ROUND) {
+		readn(outbox->wake_fd, &(u64){ 0 }, sizeof(u64));
+		outbox->has_woken = false;
+	}
+	mutex_unlock(&outbox->lock);
+
+	list_for_each_entry(entry, &mmaps, node)
+		err = err ?: outbox__write_mmap(outbox, entry);
+	list_for_each_entry(entry, &names, node)
+		err = err ?: outbox->write(outbox->write_arg, (void *)entry->event);
+	queued_events__free(&mmaps);
+	queued_events__free(&names);
+	return err;
+}
