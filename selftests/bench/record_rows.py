@@ -8,21 +8,29 @@ import signal
 import struct
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from harness import BenchError, Harness, Recording
 from results import Result, cost, excess, none_lost
 from stats import interleave
 
 Results = Iterator[Result]
+T = TypeVar("T")
 LINE_BYTES = 97
 DWARF = ["--call-graph", "dwarf"]
 
 
 def perfs(bench: Harness) -> dict[str, str]:
     return {"stock": bench.stock, "ours": bench.ours}
+
+
+def compare(work: str, runs: dict[str, list[T]], figure: Callable[[T], float], limit: float,
+            unit: str = "s") -> Result:
+    stock, ours = ([figure(run) for run in runs[name]] for name in ("stock", "ours"))
+    return cost(work, stock, ours, limit, unit)
 
 
 def lines_for(bench: Harness, megabytes: int) -> int:
@@ -76,7 +84,7 @@ def row_large(bench: Harness) -> Results:
         runs = interleave({name: partial(bench.record, perf, bench.row_dir / name, *target)
                            for name, perf in perfs(bench).items()}, 0, 3)
         check_names(bench, bench.row_dir / "ours", pid)
-        yield cost(f"{work}: wall time", *([run.wall for run in runs[name]] for name in runs), 1.5)
+        yield compare(f"{work}: wall time", runs, lambda run: run.wall, 1.5)
         for label, options in ("-g", ["-g"]), ("dwarf", DWARF):
             bench.record(bench.ours, bench.row_dir / "ours", *options, *target)
             yield excess(f"... bytes added, {label}", [0], [names_mb(bench.row_dir / "ours")],
@@ -112,9 +120,8 @@ def row_children(bench: Harness) -> Results:
     recording = bench.record_workload([], "serve", lines_for(bench, 20), bench.scaled(60), 0.05)
     runs = interleave({name: partial(bench.report, perf, recording.data)
                        for name, perf in perfs(bench).items()}, 3 * bench.scale)
-    yield cost("report, 60 children that share a map",
-               *([run.cpu for run in runs[name]] for name in runs), 1)
-    yield cost("... peak memory", *([run.peak_mb for run in runs[name]] for name in runs), 1, "MB")
+    yield compare("report, 60 children that share a map", runs, lambda run: run.cpu, 1)
+    yield compare("... peak memory", runs, lambda run: run.peak_mb, 1, "MB")
 
 
 def row_idle(bench: Harness) -> Results:
@@ -140,11 +147,10 @@ def row_build(bench: Harness) -> Results:
         return run.wall, 100 * run.cpu / float(usage.read_text(encoding="utf-8").split()[0])
 
     runs = interleave({name: partial(record, name) for name in perfs(bench)}, 90 * bench.scale)
-    yield cost("record, a parallel build: wall time",
-               *([wall for wall, _ in runs[name]] for name in runs), 1.02)
+    yield compare("record, a parallel build: wall time", runs, lambda run: run[0], 1.02)
     # The build's own time varies by more than the limit, and this does not depend on it.
-    yield cost("... CPU time of the whole run, against the build's own",
-               *([share for _, share in runs[name]] for name in runs), 1.02, "%")
+    yield compare("... CPU time of the whole run, against the build's own", runs,
+                  lambda run: run[1], 1.02, "%")
 
 
 ROWS = (row_large, row_rotation, row_children, row_idle, row_build)

@@ -63,8 +63,8 @@ static bool check_process(struct saved_process *process, void *names)
 
 	for (size_t i = 0; i < process->names.nr; i++) {
 		struct jit_line line = *process->names.lines[i];
-		u64 addr = line.start + line.size - 1;
-		struct jit_hit hit = jit_timeline__find(&process->names, addr, line.absent_at + i % 2);
+		u64 addr = line.start + line.size - 1, time = line.absent_at + i % 2;
+		struct jit_hit hit = jit_timeline__find(&process->names, addr, time);
 
 		assert(hit.sym ? hit.sym->start <= addr && addr < hit.sym->end : hit.is_lost);
 		jit_timeline__find_next(&process->names, addr, line.seen_at);

@@ -93,7 +93,7 @@ static int check_damage(struct names_writer *records)
 	for (int i = 0; i < NR_RECORDS; i += 2) {
 		/* What comes before is perf's own, or unused. */
 		size_t first = offsetof(struct perf_record_event_update, scale);
-		u8 *subtype = (u8 *)records[i].buf + offsetof(struct perf_record_event_update, type);
+		u8 *subtype = (u8 *)records[i].buf + sizeof(struct perf_event_header);
 
 		for (size_t bit = first * 8; bit < records[i].len * 8; bit++) {
 			((u8 *)records[i].buf)[bit / 8] ^= 1 << bit % 8;

@@ -41,8 +41,9 @@ static bool has_names(struct jit_timeline *timeline)
 		struct jit_hit hit = jit_timeline__find(timeline, cases[i].addr, cases[i].time);
 		char got[16];
 
-		snprintf(got, sizeof(got), "%s%s%s%s", hit.is_lost ? "!" : "", hit.is_guess ? "?" : "",
-			 hit.is_changing ? "~" : "", hit.sym ? hit.sym->name : "");
+		snprintf(got, sizeof(got), "%s%s%s%s", hit.is_lost ? "!" : "",
+			 hit.is_guess ? "?" : "", hit.is_changing ? "~" : "",
+			 hit.sym ? hit.sym->name : "");
 		if (strcmp(got, cases[i].name)) {
 			pr_debug("%#" PRIx64 " at %" PRId64 ": '%s', not '%s'\n",
 				 cases[i].addr, cases[i].time, got, cases[i].name);

@@ -48,7 +48,8 @@ static bool finds(struct fixture *f, u64 addr, const char *expected)
 		struct perf_map_lines text;
 
 		perf_map_index__read_name(f->index, f->file.fd, &text, &line);
-		snprintf(got, sizeof(got), "%.*s@%d", (int)line.name_len, line.name, (int)line.seen_at);
+		snprintf(got, sizeof(got), "%.*s@%d",
+			 (int)line.name_len, line.name, (int)line.seen_at);
 		perf_map_lines__exit(&text);
 	}
 	if (strcmp(got, expected))
@@ -99,7 +100,8 @@ static bool check_hole_and_long_line(struct fixture *f)
 	const size_t len = 3 * PERF_MAP_MAX_LINE;
 	char *junk = calloc(1, len + 1);
 	bool ok = junk && write_map(O_TRUNC, "10 1 a\n") && !truncate(own_map_path(), 1 << 30) &&
-		  write_map(O_APPEND, "20 1 b\n30 1 ") && write_map(O_APPEND, memset(junk, 'f', len)) &&
+		  write_map(O_APPEND, "20 1 b\n30 1 ") &&
+		  write_map(O_APPEND, memset(junk, 'f', len)) &&
 		  write_map(O_APPEND, " 1 tail\n40 1 c\n") && look(f, false);
 
 	free(junk);

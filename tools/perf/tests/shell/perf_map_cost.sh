@@ -22,7 +22,7 @@ test_replaced_before() {
 	done
 	attach_script "${old[@]}" jit:0:hot ready "await:$go" run:0:hot && remove_maps &&
 		expect_names hot || return
-	! grep -aq older_7 "$perf_data" || fail "Lines that were replaced long ago are in the recording"
+	! grep -aq older_7 "$perf_data" || fail "Lines that were replaced are in the recording"
 }
 
 # The first process has long names, and the recording has no room for all of them.
@@ -40,18 +40,27 @@ test_no_space() {
 		expect_stderr "recording lacks their names: perf record had too little space"
 }
 
+# A command for perf record. Prints perf's wake-ups before and after a second of the JIT's sleep.
+count_wakes() {
+	touch "$1"
+	until [ -e "$1.asleep" ]; do
+		sleep 0.05
+	done
+	for seconds in 0.3 1; do
+		sleep "$seconds"
+		awk '/^voluntary/ { n += $2 } END { print n }' "/proc/$PPID/task/"*/status
+	done
+}
+
 test_idle() {
 	local before after
 
 	rm -f "$go"
-	start_workload "${jitscript[@]}" jit:0:hot ready "await:$go" run:0:hot sleep:100000 || return
-	# shellcheck disable=SC2016 # The command's parent is perf.
-	perf record "${profile_event[@]}" --no-bpf-event -o "$perf_data" -p "$workload_pid" -- bash -c '
-		wakes() { awk "/^voluntary/ { n += \$2 } END { print n }" /proc/$PPID/task/*/status; }
-		touch "$0"
-		until grep -q ^hot /proc/$1/comm && grep -q "^State:.S" /proc/$1/status; do sleep 0.05; done
-		sleep 0.3; wakes; sleep 1; wakes' "$go" "$workload_pid" > "$test_dir/wakes" 2> "$record_log"
-	{ read -r before && read -r after; } < "$test_dir/wakes" && remove_maps && expect_names hot ||
+	start_workload "${jitscript[@]}" jit:0:hot ready "await:$go" run:0:hot "touch:$go.asleep" \
+		sleep:100000 || return
+	perf record "${profile_event[@]}" --no-bpf-event -o "$perf_data" -p "$workload_pid" -- \
+		bash -c "$(declare -f count_wakes); count_wakes $go" > "$go.wakes" 2> "$record_log"
+	{ read -r before && read -r after; } < "$go.wakes" && remove_maps && expect_names hot ||
 		return
 	# At 10 ms a look there would be a hundred, and a busy machine makes the second longer.
 	[ $((after - before)) -lt 30 ] || fail "perf woke up $((after - before)) times in a second"

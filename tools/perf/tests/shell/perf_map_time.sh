@@ -25,10 +25,10 @@ test_reuse_pipe() {
 
 # Each file has the lines that its own samples need, whenever those were written.
 test_reuse_switch_output() {
-	local file all=$test_dir/all switch=$test_dir/switch
+	local file all=$test_dir/all switch=$test_dir/switch kib=$(($(getconf PAGESIZE) / 256))
 
 	mkdir "$switch"
-	perf_data=$switch/data launch_script --switch-output=$(($(getconf PAGESIZE) / 256))K -m 1 -- \
+	perf_data=$switch/data launch_script --switch-output="${kib}K" -m 1 -- \
 		ready "${reuse[@]}" && remove_maps || return
 	for file in "$switch"/data.*; do
 		# shellcheck disable=SC2119 # It needs no options.

@@ -77,6 +77,7 @@ test_two_in_one_file() {
 as_user() {
 	rm -f "$go"
 	start_workload "${jitscript[@]}" "uid:$user" jit:0:hot ready "await:$go" run:0:hot || return
+	# shellcheck disable=SC2034 # SETUP uses it.
 	map=$workload_map
 	echo "$workload_info 40 top_secret" > /tmp/secret && chmod 600 /tmp/secret &&
 		eval "$1" && attach_and_go "$workload_pid"
@@ -143,7 +144,7 @@ test_mounted_secret() {
 	echo "$workload_info 40 top_secret" > /mnt/secret && chmod 600 /mnt/secret &&
 		nsenter -t "$pid" -m mount --bind /mnt/secret "$workload_map" &&
 		attach_and_go "$pid" || return
-	! { cat "$perf_data" && jit_samples; } | grep -aq top_secret || fail "perf has read the secret"
+	! { cat "$perf_data" && jit_samples; } | grep -aq top_secret || fail "perf read the secret"
 }
 
 # shellcheck disable=SC2016

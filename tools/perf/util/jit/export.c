@@ -52,7 +52,7 @@ struct jit_export {
 	struct perf_tool tool;
 	/* Each tally is its own key. */
 	struct hashmap tallies;
-	u64 nr_samples, nr_ambiguous, nr_misnamed;
+	size_t nr_samples, nr_ambiguous, nr_misnamed;
 	int nr_maps, err;
 
 	/* Of the current sample. */
@@ -98,6 +98,7 @@ static void export__address(u64 addr, void *arg)
 	bool is_own = !export->has_own_address && addr == export->sample->ip;
 	int pid = thread__pid(export->thread), map_pid = pid;
 	struct addr_location al;
+	struct tally key;
 
 	export->has_own_address |= is_own;
 	addr_location__init(&al);
@@ -106,11 +107,11 @@ static void export__address(u64 addr, void *arg)
 		/* For inherited memory, older versions of perf read the map of who mapped it. */
 		perf_pid_map_tid(dso__long_name(map__dso(al.map)), &map_pid);
 		addr_location__find_symbol(&al, export->sample->time);
-		export__tally(export, (struct tally){ .pid = map_pid, .addr = addr, .sym = al.sym },
-			      is_own, /*counts=*/true);
+		key = (struct tally){ .pid = map_pid, .addr = addr, .sym = al.sym };
+		export__tally(export, key, is_own, /*counts=*/true);
+		key.pid = pid;
 		if (pid != map_pid)
-			export__tally(export, (struct tally){ .pid = pid, .addr = addr, .sym = al.sym },
-				      is_own, /*counts=*/false);
+			export__tally(export, key, is_own, /*counts=*/false);
 	}
 	addr_location__exit(&al);
 }
@@ -125,7 +126,7 @@ int jit_export__sample(const struct perf_tool *tool, struct perf_sample *sample,
 	export->has_own_address = false;
 	export->thread = machine__findnew_thread(machine, sample->pid, sample->tid);
 	if (export->thread)
-		perf_sample__for_each_code_address(sample, /*filter=*/NULL, export__address, export);
+		perf_sample__visit_code_addresses(sample, /*filter=*/NULL, export__address, export);
 	thread__put(export->thread);
 	return export->err;
 }
@@ -135,13 +136,16 @@ static const char *tally__name(const struct tally *tally)
 	return tally->sym ? tally->sym->name : "";
 }
 
-#define CMP(a, b) (((a) > (b)) - ((a) < (b)))
+static int cmp(u64 a, u64 b)
+{
+	return (a > b) - (a < b);
+}
 
 static int tally__cmp(const void *a, const void *b)
 {
 	const struct tally *left = a, *right = b;
 
-	return CMP(left->pid, right->pid) ?: CMP(left->addr, right->addr) ?:
+	return cmp(left->pid, right->pid) ?: cmp(left->addr, right->addr) ?:
 	       strcmp(tally__name(left), tally__name(right));
 }
 
@@ -162,7 +166,8 @@ static struct tally export__elect(struct jit_export *export, struct tally *talli
 			nr_names++;
 		}
 		nr_counted += tallies[i].nr_counted;
-		if ((CMP(sum.nr_samples, best.nr_samples) ?: CMP(sum.nr_frames, best.nr_frames)) > 0)
+		if (sum.nr_samples > best.nr_samples ||
+		    (sum.nr_samples == best.nr_samples && sum.nr_frames > best.nr_frames))
 			best = sum;
 	}
 	if (nr_names > 1) {
@@ -191,7 +196,8 @@ static void write_lines(FILE *file, const struct tally *winners, size_t nr)
 
 			start = max(sym->start, taken);
 			end = min(sym->end, limit);
-			fprintf(file, "%" PRIx64 " %" PRIx64 " %s\n", start, end - start, sym->name);
+			fprintf(file, "%" PRIx64 " %" PRIx64 " %s\n",
+				start, end - start, sym->name);
 		}
 		taken = end;
 	}
@@ -244,7 +250,8 @@ static int export__write(struct jit_export *export, const char *dir, bool force)
 	for (size_t first = 0, next; first < nr && !err; first = next) {
 		pid_t pid = all[first].pid;
 
-		for (next = first; next < nr && all[next].pid == pid && all[next].addr == all[first].addr; )
+		next = first;
+		while (next < nr && all[next].pid == pid && all[next].addr == all[first].addr)
 			next++;
 		all[nr_winners++] = export__elect(export, all + first, next - first);
 		if (next == nr || all[next].pid != pid) {
@@ -297,7 +304,8 @@ int jit_export__run(const char *input, const char *dir, bool force, event_sample
 	session->itrace_synth_opts = &itrace;
 	hashmap__init(&export.tallies, tally__hash, tally__equal, /*ctx=*/NULL);
 	scnprintf(tmp, sizeof(tmp), "%s/tmp", strcmp(dir, "/") ? dir : "");
-	err = (mkdir(dir, 0755) && errno != EEXIST) || (mkdir(tmp, 0755) && errno != EEXIST) ? -1 : 0;
+	mkdir(dir, 0755);
+	err = mkdir(tmp, 0755) && errno != EEXIST ? -1 : 0;
 	if (err)
 		pr_err("Cannot make %s: %m\n", tmp);
 
@@ -307,8 +315,8 @@ int jit_export__run(const char *input, const char *dir, bool force, event_sample
 		fprintf(stderr, "[ perf data convert: Wrote %d perf map%s to %s ]\n",
 			export.nr_maps, export.nr_maps == 1 ? "" : "s", tmp);
 	if (!err && export.nr_ambiguous)
-		pr_warning("%" PRIu64 " of the %" PRIu64 " samples are at addresses that had several names.\n"
-			   "A perf map holds one, so %" PRIu64 " get a wrong name or none from these files.\n",
+		pr_warning("%zu of the %zu samples are at addresses that had several names.\n"
+			   "A perf map holds one, so %zu get a wrong name or none from these files.\n",
 			   export.nr_ambiguous, export.nr_samples, export.nr_misnamed);
 
 	hashmap__for_each_entry((&export.tallies), entry, bucket)

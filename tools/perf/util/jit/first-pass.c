@@ -33,9 +33,11 @@ struct window {
 static union perf_event *window__at(struct window *window, u64 offset, size_t len)
 {
 	/* Events of older kinds can have any size, and leave those that follow unaligned. */
-	if (offset + len > window->offset + window->len || (offset - window->offset) % sizeof(u64)) {
+	if (offset + len > window->offset + window->len || (offset - window->offset) % 8) {
+		ssize_t got = pread(window->fd, window->buf, WINDOW_SIZE, offset);
+
 		window->offset = offset;
-		window->len = max_t(ssize_t, pread(window->fd, window->buf, WINDOW_SIZE, offset), 0);
+		window->len = got < 0 ? 0 : got;
 	}
 	return len <= window->len ? (void *)window->buf + (offset - window->offset) : NULL;
 }
@@ -58,8 +60,8 @@ bool perf_session__can_read_ahead(struct perf_session *session)
 	return !fstat(perf_data__fd(session->data), &st) && S_ISREG(st.st_mode);
 }
 
-int perf_session__for_each_jit_record(struct perf_session *session,
-				      int (*cb)(void *arg, union perf_event *event), void *arg)
+int perf_session__visit_jit_records(struct perf_session *session,
+				    int (*cb)(void *arg, union perf_event *event), void *arg)
 {
 	u64 offset = session->header.data_offset, end = offset + session->header.data_size;
 	struct window *window = calloc(1, sizeof(*window));
@@ -77,7 +79,7 @@ int perf_session__for_each_jit_record(struct perf_session *session,
 		end = INT64_MAX;
 	}
 
-	while (!err && offset < end && (event = window__at(window, offset, sizeof(event->header)))) {
+	while (!err && offset < end && (event = window__at(window, offset, 8))) {
 		struct perf_event_header header = event->header;
 		struct names_reader in;
 		enum names_kind kind;
@@ -85,8 +87,8 @@ int perf_session__for_each_jit_record(struct perf_session *session,
 
 		if (swaps)
 			perf_event_header__bswap(&header);
-		event = header.size < sizeof(header) ? NULL : window__at(window, offset, header.size);
-		if (!event)
+		event = window__at(window, offset, header.size);
+		if (!event || header.size < sizeof(header))
 			break;
 
 		if (swaps && header.type == PERF_RECORD_EVENT_UPDATE &&

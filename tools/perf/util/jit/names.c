@@ -69,7 +69,7 @@ struct saved_names *jit_names__saved(struct jit_names *names)
 		return &names->saved;
 
 	names->has_read_saved = true;
-	perf_session__for_each_jit_record(names->ahead, read_record, &names->saved);
+	perf_session__visit_jit_records(names->ahead, read_record, &names->saved);
 	/* What came out of a pipe is whole up to any point at which it ends. */
 	if (!perf_data__is_pipe(names->ahead->data))
 		saved_names__end(&names->saved);

@@ -217,7 +217,9 @@ static struct jit_hit jit_process__find_live(struct jit_process *process, const 
 
 	if (process->live)
 		hit = perf_map_reader__find(jit_process__live(process, query->names), query->addr);
-	return (struct jit_hit){ .sym = hit.sym, .seen_at = TIME_LATEST, .is_guess = hit.has_rival };
+	return (struct jit_hit){
+		.sym = hit.sym, .seen_at = TIME_LATEST, .is_guess = hit.has_rival,
+	};
 }
 
 static struct jit_hit jit_process__find_own(struct jit_process *process, const struct query *query,

@@ -98,7 +98,9 @@ int jit_code__extract(struct maps *maps, const struct symbol *sym, char *path, s
 		return errno;
 
 	snprintf(path, size, "/proc/self/fd/%d", fileno(file));
-	return code_elf__write(fileno(file), origin.process->elf, sym, origin.code->bytes) ? 0 : EIO;
+	if (!code_elf__write(fileno(file), origin.process->elf, sym, origin.code->bytes))
+		return SYMBOL_ANNOTATE_ERRNO__COULDNT_DETERMINE_FILE_TYPE;
+	return 0;
 }
 
 const char *jit_code__strerror(int errnum)

@@ -81,8 +81,8 @@ static void visit__stack(const struct visit *visit, const struct regs_dump *regs
 	}
 }
 
-void perf_sample__for_each_code_address(struct perf_sample *sample, const struct jit_filter *filter,
-					void (*cb)(u64 addr, void *arg), void *arg)
+void perf_sample__visit_code_addresses(struct perf_sample *sample, const struct jit_filter *filter,
+				       void (*cb)(u64 addr, void *arg), void *arg)
 {
 	const struct visit visit = { filter, cb, arg };
 

@@ -8,7 +8,7 @@
 
 struct perf_sample;
 
-#define JIT_FILTER_BITS (1 << 20)
+#define JIT_FILTER_BITS (1024 * 1024)
 
 /**
  * struct jit_filter - Roughly where any process has JIT code. Starts zeroed.
@@ -28,7 +28,7 @@ void jit_filter__add(struct jit_filter *filter, u64 start, u64 size, bool is_lat
  * Visit each address that a report may look up for @sample, and that passes @filter
  * if there is one. Some are visited twice, and some of those from a stack are no code.
  */
-void perf_sample__for_each_code_address(struct perf_sample *sample, const struct jit_filter *filter,
-					void (*cb)(u64 addr, void *arg), void *arg);
+void perf_sample__visit_code_addresses(struct perf_sample *sample, const struct jit_filter *filter,
+				       void (*cb)(u64 addr, void *arg), void *arg);
 
 #endif /* __PERF_RECORD_WATCH_CODE_ADDRESSES_H */

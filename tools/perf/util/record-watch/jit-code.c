@@ -20,9 +20,9 @@
 
 #include "address-ranges.h"
 #include "debug.h"
-#include "perf-map-select.h"
 #include "proc/mappings.h"
 #include "proc/open.h"
+#include "selector.h"
 #include "time-utils.h"
 #include "units.h"
 #include "util.h"
@@ -119,7 +119,7 @@ static void copier__take(struct selection_extra *extra __maybe_unused, struct se
 }
 
 /* Of two ranges that overlap, one covers the other's start. */
-static void jit_code_copy__mark_overwritten(struct jit_code_copy *copy, struct perf_map_index *index)
+static void mark_overwritten(struct jit_code_copy *copy, struct perf_map_index *index)
 {
 	struct perf_map_ranges ranges = {};
 	u32 first_new = index->nr;
@@ -134,16 +134,16 @@ static void jit_code_copy__mark_overwritten(struct jit_code_copy *copy, struct p
 
 	for (u32 entry = first_new; entry < index->nr && !err; entry++) {
 		u64 start = perf_map_index__range(index, entry).start;
+		u32 i = copy->nr;
 
-		for (u32 i = copy->nr;
-		     (i = perf_map_ranges__last(&ranges, start, 0, i)) != PERF_MAP_NO_ENTRY; )
+		while ((i = perf_map_ranges__last(&ranges, start, 0, i)) != PERF_MAP_NO_ENTRY)
 			copy->functions[i].is_overwritten |= entry >= copy->functions[i].nr_older;
 	}
 	for (size_t i = 0; i < copy->nr; i++) {
 		struct jit_function *function = &copy->functions[i];
+		u32 latest = perf_map_index__last(index, function->start, index->nr);
 
-		function->is_overwritten |= err || perf_map_index__last(index, function->start,
-									index->nr) != function->entry;
+		function->is_overwritten |= err || latest != function->entry;
 		function->nr_older = index->nr;
 	}
 	perf_map_ranges__exit(&ranges);
@@ -204,8 +204,8 @@ static void copier__read(struct jit_code_copier *copier, struct selection *selec
 	function->read_clock = rdclock();
 }
 
-static void jit_code_copy__open_memory(struct jit_code_copy *copy, const struct process_facts *facts,
-				       struct code_memory *memory)
+static void open_memory(struct jit_code_copy *copy, const struct process_facts *facts,
+			struct code_memory *memory)
 {
 	struct proc_info now;
 
@@ -226,9 +226,9 @@ static void copier__settle(struct selection_extra *extra, struct selection *sele
 	if (!copy->nr)
 		return;
 
-	jit_code_copy__mark_overwritten(copy, selection->index);
+	mark_overwritten(copy, selection->index);
 	if (!copy->functions[copy->nr - 1].code.bytes && !selection->work.is_gone)
-		jit_code_copy__open_memory(copy, &selection->facts, &memory);
+		open_memory(copy, &selection->facts, &memory);
 
 	for (size_t i = 0; i < copy->nr; i++) {
 		struct jit_function *function = &copy->functions[i];

@@ -79,9 +79,9 @@ static int outbox__write_mmap(struct outbox *outbox, struct queued_event *entry)
 
 	if (outbox->attr->sample_id_all) {
 		void *id = (void *)event + event->header.size;
+		u64 type = outbox->attr->sample_type;
 
-		event->header.size += perf_event__synthesize_id_sample(id, outbox->attr->sample_type,
-								       &sample);
+		event->header.size += perf_event__synthesize_id_sample(id, type, &sample);
 	}
 	return moved_text__write_event(event, sample.time, outbox->write, outbox->write_arg);
 }

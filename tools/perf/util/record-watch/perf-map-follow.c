@@ -16,9 +16,9 @@
 
 #include "outbox.h"
 #include "perf-map-look.h"
-#include "perf-map-select.h"
 #include "process-table.h"
 #include "rings.h"
+#include "selector.h"
 #include "time-utils.h"
 #include "watch.h"
 
@@ -32,7 +32,7 @@
 /* How long the end of a file, or a pipe's reader, waits for a map that is still being read. */
 #define MAX_WAIT_NS		(5 * NSEC_PER_SEC)
 /* A supervisor follows SIGTERM with SIGKILL, which would leave the file unreadable. */
-#define MAX_WAIT_TERM_NS	(350 * NSEC_PER_MSEC)
+#define TERM_WAIT_NS		(350 * NSEC_PER_MSEC)
 
 /* The perf map of a watched process. */
 struct followed {
@@ -113,6 +113,7 @@ static void follower__post(struct perf_map_follower *follower, struct followed *
 {
 	const struct watched_process *process = followed->process;
 	struct perf_map_file *file = &followed->map.file;
+	const char *refusal = file->version.exists ? NULL : file->site.refusal;
 	struct selection_news *state = &followed->state;
 	struct process_facts facts;
 
@@ -130,13 +131,13 @@ static void follower__post(struct perf_map_follower *follower, struct followed *
 	facts.fsuid = file->site.info.fsuid;
 	facts.has_map = file->version.exists;
 	if (followed->map.is_mixed)
-		strcpy(facts.refusal, "two processes with one pid, in different namespaces, write to it");
-	else if (!facts.has_map && file->site.refusal)
-		strlcpy(facts.refusal, file->site.refusal, sizeof(facts.refusal));
+		refusal = "two processes with one pid, in different namespaces, write to it";
+	strlcpy(facts.refusal, refusal ?: "", sizeof(facts.refusal));
 
 	/* An extra needs to hear of looks that find nothing. */
 	if (followed->has_news || is_last || follower->selector.extra ||
-	    state->is_sampled != followed->is_sampled || memcmp(&facts, &state->facts, sizeof(facts))) {
+	    state->is_sampled != followed->is_sampled ||
+	    memcmp(&facts, &state->facts, sizeof(facts))) {
 		memcpy(&state->facts, &facts, sizeof(facts));
 		state->look_clock = followed->map.clock;
 		state->is_sampled = followed->is_sampled;
@@ -249,7 +250,8 @@ static void follower__look(struct perf_map_follower *follower, struct followed *
 
 	if ((look.has_batch || file->site.refusal) && follower__selection(follower, followed) &&
 	    look.has_batch) {
-		selection__add_batch(followed->selection, file, look.from, look.batch, follower->now);
+		selection__add_batch(followed->selection, file, look.from, look.batch,
+				     follower->now);
 		followed->has_news = true;
 		follower->hurried_until = follower->ticks + HURRIED_TICKS;
 	}
@@ -450,7 +452,7 @@ static u64 follower__catch_up(struct perf_map_follower *follower, u64 start)
 	record_watch__resume(follower->watch);
 
 	while (worker__step(worker) && ring_peek__can_wait(record_watch__rings(follower->watch)) &&
-	       rdclock() - start < (*follower->opts.signal == SIGTERM ? MAX_WAIT_TERM_NS : MAX_WAIT_NS))
+	       rdclock() - start < (follower->opts.is_terminated() ? TERM_WAIT_NS : MAX_WAIT_NS))
 		;
 	return posted;
 }
@@ -479,9 +481,10 @@ void perf_map_follower__end_file(struct perf_map_follower *follower)
 
 	/* The next file of --switch-output has none of the forks so far. */
 	list_for_each_entry(process, &follower->table->all, node) {
-		struct followed *followed = process->parent ? follower__findnew(follower, process) :
-							      process->client_data[follower->client.id];
+		struct followed *followed = process->client_data[follower->client.id];
 
+		if (process->parent)
+			followed = follower__findnew(follower, process);
 		if (followed) {
 			followed->is_sampled = false;
 			followed->state.is_sampled = false;

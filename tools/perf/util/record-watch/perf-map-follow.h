@@ -2,7 +2,6 @@
 #ifndef __PERF_RECORD_WATCH_PERF_MAP_FOLLOW_H
 #define __PERF_RECORD_WATCH_PERF_MAP_FOLLOW_H
 
-#include <signal.h>
 #include <stdbool.h>
 #include <linux/types.h>
 
@@ -18,8 +17,8 @@ struct perf_map_follower_opts {
 	bool overwrites;
 	/** @has_hidden_addresses: Reports will find some that are in no sample of the rings. */
 	bool has_hidden_addresses;
-	/** @signal: The one that ends the recording, when it has come. */
-	const volatile sig_atomic_t *signal;
+	/** @is_terminated: Has SIGTERM come? */
+	bool (*is_terminated)(void);
 	/** @extra: Optional. The follower takes it over, and passes it to free(). */
 	struct selection_extra *extra;
 };

@@ -150,13 +150,13 @@ static bool index__parse_slice(struct perf_map_index *index, int fd,
 	u64 to = min(batch->end, from + SLICE_SIZE + PERF_MAP_MAX_LINE + 2);
 	struct perf_map_lines lines;
 	struct perf_map_line line;
+	int nr_left = SLICE_LINES, err = 0;
 	bool is_open = false;
-	int err = 0;
 
 	index->parsed = max(index->parsed, min(from, batch->end));
 	perf_map_lines__init(&lines, fd, from, to, 64 * 1024);
-	for (int i = 0; i < SLICE_LINES && !err && index->parsed < from + SLICE_SIZE &&
-			perf_map_lines__next(&lines, &line); i++) {
+	while (nr_left-- && !err && index->parsed < from + SLICE_SIZE &&
+	       perf_map_lines__next(&lines, &line)) {
 		/* Half a line would be a wrong name, so wait for the rest while that can come. */
 		bool is_cut = !line.is_whole && to - line.offset > PERF_MAP_MAX_LINE;
 
@@ -171,7 +171,9 @@ static bool index__parse_slice(struct perf_map_index *index, int fd,
 			jit_filter__add(filter, line.start, min_t(u64, line.size, MAX_FILTER_SIZE),
 					/*is_late=*/true);
 		}
-		index->is_in_long_line = is_cut && (index->is_in_long_line || line.name || line.problem);
+		/* A long run of NULs is no line, so the text behind it begins one. */
+		index->is_in_long_line = is_cut &&
+					 (index->is_in_long_line || line.name || line.problem);
 		index->parsed = perf_map_lines__tell(&lines);
 	}
 	perf_map_lines__exit(&lines);

@@ -148,7 +148,8 @@ bool looked_map__arm(struct looked_map *map, struct looker *looker)
 
 	/* A file that is replaced has its links changed. With one shot, a busy JIT pays nothing. */
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", map->file.fd);
-	map->watch = inotify_add_watch(looker->inotify_fd, path, IN_MODIFY | IN_ATTRIB | IN_ONESHOT);
+	map->watch = inotify_add_watch(looker->inotify_fd, path,
+				       IN_MODIFY | IN_ATTRIB | IN_ONESHOT);
 	looker->nr_armed += map->watch >= 0;
 	return map->watch >= 0;
 }
@@ -161,7 +162,8 @@ void looker__disarm_changed(struct looker *looker, u64 quiet_until)
 	/* The events of a file have no name behind them. */
 	while (looker->inotify_fd >= 0 && read(looker->inotify_fd, &event, sizeof(event)) > 0) {
 		list_for_each_entry(map, &looker->maps, node) {
-			if (map->watch < 0 || (map->watch != event.wd && !(event.mask & IN_Q_OVERFLOW)))
+			/* An event for no watch says that others were lost. */
+			if (map->watch < 0 || (event.wd >= 0 && event.wd != map->watch))
 				continue;
 
 			map->seen_at = max(map->seen_at, quiet_until);

@@ -35,7 +35,7 @@ struct looked_map {
 struct look {
 	bool has_batch;
 	struct perf_map_batch batch;
-	/** @from: Where the process's lines begin in a text that is new. -1 if it has only grown. */
+	/** @from: Where the process's lines begin in a new text. -1 if it has only grown. */
 	s64 from;
 };
 

@@ -9,112 +9,30 @@
  *	a new line	is compared with the addresses so far
  *
  * Where that cannot be kept up, the process gives up, and the recording says from when.
- * Each process works in short turns, so that a large map delays no other.
  */
 #include "perf-map-select.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 #include <linux/kernel.h>
 #include <linux/string.h>
-#include <linux/time64.h>
 #include <linux/zalloc.h>
 
 #include "debug.h"
+#include "selector.h"
 #include "time-utils.h"
 #include "util.h"
 
-#define TURN_NS		(NSEC_PER_MSEC)
-/* Of addresses or of batches. More means that the worker is minutes behind. */
-#define MAX_INBOX	(1024 * 1024)
-
 #define NO_MEMORY	"perf record had too little memory for them"
 #define NO_SPACE	"perf record had too little space for them"
-#define NO_TIME		"perf record had too little time to read the perf map"
-
-#define NO_NEWS ((struct selection_news){ .fd = -1, .floor = UINT64_MAX })
-
-static bool u64_array__add(struct u64_array *array, const u64 *values, size_t nr)
-{
-	if (!nr)
-		return true;
-	if (realloc_array_as_needed(array->at, array->allocated, array->nr + nr - 1, NULL))
-		return false;
-
-	memcpy(array->at + array->nr, values, nr * sizeof(*values));
-	array->nr += nr;
-	return true;
-}
-
-static void u64_array__exit(struct u64_array *array)
-{
-	free(array->at);
-	*array = (struct u64_array){};
-}
-
-/* Does the sorted @array have any of the @size values from @start on? */
-static bool u64_array__has_any(const struct u64_array *array, u64 start, u64 size)
-{
-	size_t low = 0, high = array->nr;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (array->at[middle] < start)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < array->nr && array->at[low] - start < size;
-}
-
-static int u64_cmp(const void *a, const void *b)
-{
-	return (*(const u64 *)a > *(const u64 *)b) - (*(const u64 *)a < *(const u64 *)b);
-}
-
-/* Add @new to the sorted @array, and leave in @new what was not there yet. */
-static bool u64_array__merge(struct u64_array *array, struct u64_array *new)
-{
-	size_t nr_old = array->nr, nr_new = 0;
-
-	if (new->nr)
-		qsort(new->at, new->nr, sizeof(u64), u64_cmp);
-	for (size_t i = 0; i < new->nr; i++) {
-		if ((!nr_new || new->at[i] != new->at[nr_new - 1]) &&
-		    !u64_array__has_any(array, new->at[i], 1))
-			new->at[nr_new++] = new->at[i];
-	}
-	new->nr = nr_new;
-	if (!u64_array__add(array, new->at, nr_new))
-		return false;
-
-	for (size_t to = array->nr; nr_new; ) {
-		if (nr_old && array->at[nr_old - 1] > new->at[nr_new - 1])
-			array->at[--to] = array->at[--nr_old];
-		else
-			array->at[--to] = new->at[--nr_new];
-	}
-	return true;
-}
-
-static void selection_news__exit(struct selection_news *news)
-{
-	if (news->fd >= 0)
-		close(news->fd);
-	news->fd = -1;
-	u64_array__exit(&news->addresses);
-	zfree(&news->batches);
-}
+#define NO_FDS		"perf record had too few file descriptors"
 
 static bool selection__has_given_up(const struct selection *selection)
 {
 	return selection->facts.gap[0];
 }
 
-static void selection__give_up(struct selection *selection, const char *why, u64 since)
+void selection__give_up(struct selection *selection, const char *why, u64 since)
 {
 	if (selection__has_given_up(selection))
 		return;
@@ -123,8 +41,7 @@ static void selection__give_up(struct selection *selection, const char *why, u64
 	selection->facts.complete_until = selection->has_been_current ? since : 0;
 }
 
-/* A process is in the file if it was sampled, and has or inherits anything to tell of. */
-static void selection__write_facts(struct selection *selection, bool is_last)
+void selection__write_facts(struct selection *selection, bool is_last)
 {
 	const struct process_facts *facts = &selection->facts;
 
@@ -139,7 +56,8 @@ static void selection__write_facts(struct selection *selection, bool is_last)
 
 	selection->has_warned = true;
 	if (facts->refusal[0])
-		pr_warning("Not saving the perf map of process %d: %s\n", facts->pid, facts->refusal);
+		pr_warning("Not saving the perf map of process %d: %s\n",
+			   facts->pid, facts->refusal);
 	else
 		pr_warning("Not saving all JIT names of process %d: %s\n", facts->pid, facts->gap);
 }
@@ -207,7 +125,7 @@ static void selection__forget_lines(struct selection *selection)
 	selection->nr_compared = 0;
 }
 
-static void selection__leave_index(struct selection *selection)
+void selection__leave_index(struct selection *selection)
 {
 	struct perf_map_index *index = selection->index;
 
@@ -263,7 +181,7 @@ static void selection__look_up_all_again(struct selection *selection)
 		selection__give_up(selection, NO_MEMORY, selection->work.since);
 }
 
-static void selection__begin_work(struct selection *selection)
+void selection__begin_work(struct selection *selection)
 {
 	struct selection_news *work = &selection->work;
 	struct process_facts *facts = &selection->facts;
@@ -291,8 +209,8 @@ static void selection__begin_work(struct selection *selection)
 
 	index = selection->index;
 	for (size_t i = 0; index && i < work->nr_batches; i++) {
-		if (!selection->first_order && !index->nr_parsed && work->batches[i].end > index->from &&
-		    !facts->map_absent_at)
+		if (!selection->first_order && !index->nr_parsed && !facts->map_absent_at &&
+		    work->batches[i].end > index->from)
 			facts->map_absent_at = work->batches[i].absent_at;
 		perf_map_index__add_batch(index, work->batches[i]);
 	}
@@ -326,8 +244,8 @@ static bool selection__select(struct selection *selection, u64 turn_end)
 	}
 
 	while (selection->fresh.nr) {
-		u32 latest = selection__look_up(selection, selection->fresh.at[--selection->fresh.nr],
-						fd, selection->floor);
+		u64 addr = selection->fresh.at[--selection->fresh.nr];
+		u32 latest = selection__look_up(selection, addr, fd, selection->floor);
 
 		if (extra && latest != PERF_MAP_NO_ENTRY)
 			extra->take(extra, selection, latest);
@@ -342,8 +260,7 @@ static bool selection__select(struct selection *selection, u64 turn_end)
 	return true;
 }
 
-/* Returns false if the turn ended first. */
-static bool selection__go_on(struct selection *selection, u64 turn_end)
+bool selection__go_on(struct selection *selection, u64 turn_end)
 {
 	const struct selection_news *work = &selection->work;
 	struct selector *selector = selection->selector;
@@ -351,7 +268,7 @@ static bool selection__go_on(struct selection *selection, u64 turn_end)
 	struct process_facts *facts = &selection->facts;
 
 	if (selector->max_lag && rdclock() - work->clock > selector->max_lag)
-		selection__give_up(selection, NO_TIME, work->since);
+		selection__give_up(selection, SELECTION_NO_TIME, work->since);
 
 	while (index && work->fd >= 0 && perf_map_index__load(index, work->fd, &selector->filter)) {
 		if (rdclock() >= turn_end)
@@ -363,7 +280,7 @@ static bool selection__go_on(struct selection *selection, u64 turn_end)
 	if (facts->has_map && (!index || index->failure))
 		selection__give_up(selection, index ? index->failure : NO_MEMORY, work->since);
 	else if (index && work->fd < 0 && work->nr_batches)
-		selection__give_up(selection, "perf record had too few file descriptors", work->since);
+		selection__give_up(selection, NO_FDS, work->since);
 
 	selection__write_facts(selection, /*is_last=*/false);
 	if (!index || !selection->output.id.nr_records || selection__has_given_up(selection) ||
@@ -372,7 +289,7 @@ static bool selection__go_on(struct selection *selection, u64 turn_end)
 	return selection__select(selection, turn_end);
 }
 
-static void selection__end_file(struct selection *selection)
+void selection__end_file(struct selection *selection)
 {
 	struct perf_map_index *index = selection->index;
 	struct process_facts *facts = &selection->facts;
@@ -391,223 +308,4 @@ static void selection__end_file(struct selection *selection)
 	selection->floor = UINT64_MAX;
 	selection->is_sampled = false;
 	memset(facts->gap, 0, sizeof(facts->gap));
-}
-
-static void selection__delete(struct selection *selection)
-{
-	struct worker *worker = &selection->selector->worker;
-
-	selection__end_file(selection);
-	selection__leave_index(selection);
-	mutex_lock(&worker->lock);
-	list_del(&selection->node);
-	mutex_unlock(&worker->lock);
-	free(selection);
-}
-
-/* Returns whether there is work. If not, the selection has no job any more. */
-static bool selection__take_inbox(struct selection *selection)
-{
-	struct worker *worker = &selection->selector->worker;
-	bool has_work;
-
-	mutex_lock(&worker->lock);
-	has_work = selection->is_posted;
-	selection->work = has_work ? selection->inbox : NO_NEWS;
-	if (has_work)
-		selection->inbox = NO_NEWS;
-	selection->is_posted = false;
-	selection->has_job = has_work;
-	mutex_unlock(&worker->lock);
-	return has_work;
-}
-
-static bool selection__run(struct job *job)
-{
-	struct selection *selection = container_of(job, struct selection, job);
-	struct selector *selector = selection->selector;
-	u64 turn_end = rdclock() + TURN_NS;
-	bool is_new = !selection->work.clock && selection__take_inbox(selection);
-
-	if (!selector->memory.limit) {
-		selector->memory.limit = budget__memory_limit();
-		/* Records wait in memory until they are written. */
-		selector->output.max_size = min(selector->output.max_size, selector->memory.limit);
-	}
-
-	while (selection->work.clock) {
-		bool is_done = true;
-
-		if (!READ_ONCE(selector->is_closed)) {
-			if (is_new)
-				selection__begin_work(selection);
-			is_done = selection__go_on(selection, turn_end);
-			selection__write_facts(selection, /*is_last=*/false);
-			names_output__flush(&selector->output);
-		}
-		if (!is_done)
-			return true;
-
-		selection_news__exit(&selection->work);
-		if (selection->work.is_last) {
-			selection__delete(selection);
-			break;
-		}
-		is_new = selection__take_inbox(selection);
-	}
-	return false;
-}
-
-struct selection *selection__new(struct selector *selector, pid_t pid)
-{
-	struct selection *selection = zalloc(sizeof(*selection));
-
-	if (!selection)
-		return NULL;
-
-	selection->selector = selector;
-	selection->job.run = selection__run;
-	selection->inbox = NO_NEWS;
-	selection->work = NO_NEWS;
-	selection->floor = UINT64_MAX;
-	selection->facts.pid = pid;
-	selection->output.id = (struct jit_record_id){ .pid = pid, .serial = selector->nr_made++ };
-	mutex_lock(&selector->worker.lock);
-	list_add_tail(&selection->node, &selector->all);
-	mutex_unlock(&selector->worker.lock);
-	return selection;
-}
-
-static struct selection_news *selection__lock_inbox(struct selection *selection, u64 since)
-	NO_THREAD_SAFETY_ANALYSIS
-{
-	mutex_lock(&selection->selector->worker.lock);
-	if (!selection->inbox.clock) {
-		selection->inbox.clock = rdclock();
-		selection->inbox.since = since;
-	}
-	return &selection->inbox;
-}
-
-static void selection__unlock_inbox(struct selection *selection)
-	NO_THREAD_SAFETY_ANALYSIS
-{
-	mutex_unlock(&selection->selector->worker.lock);
-}
-
-void selection__want(struct selection *selection, const u64 *addresses, size_t nr, u64 floor,
-		     u64 since)
-{
-	struct selection_news *inbox = selection__lock_inbox(selection, since);
-
-	inbox->floor = min(inbox->floor, floor);
-	inbox->is_short |= inbox->addresses.nr > MAX_INBOX ||
-			   !u64_array__add(&inbox->addresses, addresses, nr);
-	selection__unlock_inbox(selection);
-}
-
-void selection__add_batch(struct selection *selection, const struct perf_map_file *file, s64 from,
-			  struct perf_map_batch batch, u64 since)
-{
-	struct selection_news *inbox = selection__lock_inbox(selection, since);
-
-	/* What the worker has not read of the old text, it no longer can. */
-	if (from >= 0) {
-		if (inbox->fd >= 0)
-			close(inbox->fd);
-		inbox->fd = -1;
-		selection->is_posted = false;
-		inbox->nr_batches = 0;
-		inbox->is_new_file = true;
-		inbox->from = from;
-	}
-	inbox->version = file->version;
-	if (inbox->nr_batches > MAX_INBOX ||
-	    realloc_array_as_needed(inbox->batches, inbox->batches_allocated, inbox->nr_batches, NULL))
-		inbox->is_short = true;
-	else
-		inbox->batches[inbox->nr_batches++] = batch;
-	selection__unlock_inbox(selection);
-}
-
-void selection__post(struct selection *selection, struct perf_map_file *file,
-		     const struct selection_news *state, u64 since)
-{
-	bool has_file = file->version.exists && perf_map_file__wake(file);
-	struct selection_news *inbox = selection__lock_inbox(selection, since);
-	struct worker *worker = &selection->selector->worker;
-	bool needs_job = !selection->has_job, is_short_of_fds;
-
-	if (has_file && inbox->fd < 0)
-		inbox->fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
-	is_short_of_fds = has_file && !perf_map_site__can_hold(inbox->fd);
-	inbox->facts = state->facts;
-	inbox->look_clock = state->look_clock;
-	inbox->is_sampled = state->is_sampled;
-	inbox->is_gone = state->is_gone;
-	inbox->is_last = state->is_last;
-	selection->is_posted = true;
-	selection->has_job = true;
-	selection__unlock_inbox(selection);
-
-	if (needs_job)
-		worker__add(worker, &selection->job);
-	/* With few descriptors left, the recording needs them more than the looks need speed. */
-	if (is_short_of_fds)
-		worker__flush(worker);
-}
-
-/* The oldest news that it has not dealt with. Its clock is 0 if there is none. */
-static const struct selection_news *selection__backlog(const struct selection *selection)
-{
-	return selection->work.clock ? &selection->work : &selection->inbox;
-}
-
-u64 selector__done_until(struct selector *selector, u64 time)
-{
-	struct selection *selection;
-
-	mutex_lock(&selector->worker.lock);
-	list_for_each_entry(selection, &selector->all, node) {
-		const struct selection_news *backlog = selection__backlog(selection);
-
-		/* One that is too far behind gives up in its next turn. */
-		if (backlog->clock && rdclock() - backlog->clock < 2 * selector->max_lag)
-			time = min(time, backlog->since);
-	}
-	mutex_unlock(&selector->worker.lock);
-	return time;
-}
-
-void selector__end_file(struct selector *selector, u64 clock)
-{
-	struct selection *selection;
-
-	mutex_lock(&selector->worker.lock);
-	list_for_each_entry(selection, &selector->all, node) {
-		const struct selection_news *backlog = selection__backlog(selection);
-
-		if (backlog->clock && backlog->clock <= clock && selection->facts.has_map)
-			selection__give_up(selection, NO_TIME, backlog->since);
-		selection__end_file(selection);
-	}
-	mutex_unlock(&selector->worker.lock);
-
-	selector->output.space.used = 0;
-	if (selector->extra)
-		selector->extra->end_file(selector->extra);
-}
-
-void selector__init(struct selector *selector)
-{
-	worker__init(&selector->worker, "perf-copy-names");
-	INIT_LIST_HEAD(&selector->all);
-	INIT_LIST_HEAD(&selector->indexes);
-}
-
-void selector__exit(struct selector *selector)
-{
-	WRITE_ONCE(selector->is_closed, true);
-	worker__exit(&selector->worker);
-	free(selector->extra);
 }

@@ -2,51 +2,14 @@
 #ifndef __PERF_RECORD_WATCH_PERF_MAP_SELECT_H
 #define __PERF_RECORD_WATCH_PERF_MAP_SELECT_H
 
-#include "code-addresses.h"
 #include "names-output.h"
 #include "perf-map-index.h"
+#include "u64-array.h"
 #include "worker.h"
 
-struct selection;
+struct selector;
 
-/** struct u64_array - Starts zeroed. */
-struct u64_array {
-	u64 *at;
-	size_t nr, allocated;
-};
-
-/** struct selection_extra - Code that keeps more of a process along with its lines. */
-struct selection_extra {
-	/** @take: @entry is the latest for a sampled address. It may have been before. */
-	void (*take)(struct selection_extra *extra, struct selection *selection, u32 entry);
-	/** @settle: The index has all that the file had at the look of @selection->work. */
-	void (*settle)(struct selection_extra *extra, struct selection *selection);
-	/** @reset: The selection leaves its index or its file. Free its extra_state. */
-	void (*reset)(struct selection_extra *extra, struct selection *selection);
-	/** @end_file: All selections have been reset. */
-	void (*end_file)(struct selection_extra *extra);
-};
-
-/** struct selector - What the selections of one recording share. */
-struct selector {
-	/** @worker: Does all reading, so that no look waits. Its jobs own all but @filter. */
-	struct worker worker;
-	struct jit_filter filter;
-	/** @all: The selections. The worker's lock guards the list. */
-	struct list_head all;
-	struct list_head indexes;
-	struct budget memory;
-	struct names_output output;
-	u64 nr_made;
-	/** @takes_all: Not all addresses are known while recording, so each line is wanted. */
-	bool takes_all;
-	/** @max_lag: If not 0, a selection that is so many ns behind gives up. */
-	u64 max_lag;
-	/** @is_closed: The recording has ended, so the work that is left is dropped. */
-	bool is_closed;
-	/** @extra: Optional. */
-	struct selection_extra *extra;
-};
+#define SELECTION_NO_TIME "perf record had too little time to read the perf map"
 
 /** struct selection_news - What the watch has learned of a process. */
 struct selection_news {
@@ -107,31 +70,17 @@ struct selection {
 	void *extra_state;
 };
 
-/* The caller has zeroed it, and set the output's first three fields. */
-void selector__init(struct selector *selector);
-/* Each selection has been posted with is_last. */
-void selector__exit(struct selector *selector);
+/* All of these are for the worker's jobs. */
 
-/* The names of all samples up to @time, and up to the result, are in the outbox. */
-u64 selector__done_until(struct selector *selector, u64 time);
-/*
- * Write each process's last record, and begin anew for the next file. Those that have not
- * dealt with the news from before rdclock() was @clock give up. The caller holds the worker's
- * running mutex, so that no record for the next file can get into this one.
- */
-void selector__end_file(struct selector *selector, u64 clock);
-
-/* These are for the watch's thread. All news is later than the time @since. */
-
-struct selection *selection__new(struct selector *selector, pid_t pid);
-void selection__want(struct selection *selection, const u64 *addresses, size_t nr, u64 floor,
-		     u64 since);
-/* @from is negative if the file has only grown. */
-void selection__add_batch(struct selection *selection, const struct perf_map_file *file, s64 from,
-			  struct perf_map_batch batch, u64 since);
-/* Have the worker deal with it. @state has facts, look_clock and the flags. is_last frees it. */
-void selection__post(struct selection *selection, struct perf_map_file *file,
-		     const struct selection_news *state, u64 since);
+void selection__begin_work(struct selection *selection);
+/* Returns false if rdclock() reached @turn_end before the work was done. */
+bool selection__go_on(struct selection *selection, u64 turn_end);
+/* A process is in the file if it was sampled, and has or inherits anything to tell of. */
+void selection__write_facts(struct selection *selection, bool is_last);
+/* Write no more lines to this file. Samples up to the time @since have theirs. */
+void selection__give_up(struct selection *selection, const char *why, u64 since);
+void selection__end_file(struct selection *selection);
+void selection__leave_index(struct selection *selection);
 
 /* For an extra: write the lines that name @addr now. */
 void selection__name(struct selection *selection, u64 addr);

@@ -40,7 +40,7 @@ struct ring_cursor {
 	struct perf_mmap *ring;
 	/* Held while the ring is scanned, so that its space is not given back meanwhile. */
 	struct mutex lock;
-	/* The heads that the two passes have reached, and that up to which space may be given back. */
+	/* The heads that the two passes have reached. Space up to read_pos may be given back. */
 	u64 pos, address_pos, read_pos;
 	/* The filter's, as of the last second pass. */
 	unsigned int nr_late;
@@ -69,9 +69,15 @@ struct ring_peek {
 	struct ring_cursor *cursors[];
 };
 
-#define ring_peek__for_each_cursor(peek, cursor)				\
-	for (int i__ = 0; (peek)->holds_rings && i__ < 2 * (peek)->nr_rings; i__++)	\
-		if (((cursor) = (peek)->cursors[i__]))
+/* The cursors of the rings that are held, from place @i on. */
+static struct ring_cursor *ring_peek__next(struct ring_peek *peek, int *i)
+{
+	struct ring_cursor *cursor = NULL;
+
+	while (!cursor && peek->holds_rings && *i < 2 * peek->nr_rings)
+		cursor = peek->cursors[(*i)++];
+	return cursor;
+}
 
 struct queued_event *queued_event__new(const union perf_event *event, u64 time)
 {
@@ -147,7 +153,7 @@ static void ring_peek__find_events(struct ring_peek *peek, struct ring_cursor *c
 
 	while ((event = ring_walk__next(&walk))) {
 		struct evsel *evsel = evlist__event2evsel(peek->evlist, event);
-		/* Entries of equal time stay in the order of the queue, so keep the oldest first. */
+		/* Entries of equal time stay in the order of the queue: keep the oldest first. */
 		struct list_head *before = cursor->ring->overwrite ? seen.next : &seen;
 		struct queued_event *entry;
 		u64 time = 0;
@@ -164,8 +170,10 @@ static void ring_peek__find_events(struct ring_peek *peek, struct ring_cursor *c
 				cursor->recent[pid % RECENT_PIDS] = pid;
 				queue_sampled(before, pid, time, /*addresses=*/NULL, /*nr=*/0);
 			}
-		} else if (process_table__wants(event) && (entry = queued_event__new(event, time))) {
-			list_add_tail(&entry->node, before);
+		} else if (process_table__wants(event)) {
+			entry = queued_event__new(event, time);
+			if (entry)
+				list_add_tail(&entry->node, before);
 			ring_peek__note_memory(peek, event);
 			if (event->header.type == PERF_RECORD_FORK)
 				__atomic_fetch_add(&peek->epoch, 1, __ATOMIC_RELAXED);
@@ -234,13 +242,14 @@ static void ring_peek__find_addresses(struct ring_peek *peek, struct ring_cursor
 					  event->header.type > PERF_RECORD_AUX_OUTPUT_HW_ID;
 		struct evsel *evsel = evlist__event2evsel(peek->evlist, event);
 
-		if (!may_have_addresses || !evsel || evsel__parse_sample(evsel, event, &finder.sample))
+		if (!may_have_addresses || !evsel ||
+		    evsel__parse_sample(evsel, event, &finder.sample))
 			continue;
 
 		finder.salt = (epoch << 32 | finder.sample.pid) * GOLDEN_RATIO_64;
 		if ((pid_t)finder.sample.pid > 0)
-			perf_sample__for_each_code_address(&finder.sample, peek->filter,
-							   address_finder__add, &finder);
+			perf_sample__visit_code_addresses(&finder.sample, peek->filter,
+							  address_finder__add, &finder);
 		address_finder__flush(&finder);
 		perf_sample__exit(&finder.sample);
 	}
@@ -295,13 +304,13 @@ u64 ring_peek__take(struct ring_peek *peek, struct list_head *batch)
 	struct ring_cursor *cursor;
 	u64 time;
 
-	ring_peek__for_each_cursor(peek, cursor) {
+	for (int i = 0; (cursor = ring_peek__next(peek, &i)); ) {
 		mutex_lock(&cursor->lock);
 		ring_peek__find_events(peek, cursor, /*is_paused=*/false);
 		memset(cursor->recent, 0, sizeof(cursor->recent));
 		mutex_unlock(&cursor->lock);
 	}
-	ring_peek__for_each_cursor(peek, cursor) {
+	for (int i = 0; (cursor = ring_peek__next(peek, &i)); ) {
 		mutex_lock(&cursor->lock);
 		ring_peek__find_addresses(peek, cursor, /*is_paused=*/false);
 		mutex_unlock(&cursor->lock);
@@ -336,7 +345,7 @@ void ring_peek__rewind(struct ring_peek *peek)
 	struct ring_cursor *cursor;
 
 	__atomic_fetch_add(&peek->epoch, 1, __ATOMIC_RELAXED);
-	ring_peek__for_each_cursor(peek, cursor) {
+	for (int i = 0; (cursor = ring_peek__next(peek, &i)); ) {
 		mutex_lock(&cursor->lock);
 		cursor->read_pos = cursor->ring->prev;
 		cursor->address_pos = cursor->read_pos;
@@ -348,10 +357,11 @@ bool ring_peek__can_wait(struct ring_peek *peek)
 {
 	struct ring_cursor *cursor;
 
-	ring_peek__for_each_cursor(peek, cursor) {
+	for (int i = 0; (cursor = ring_peek__next(peek, &i)); ) {
 		struct perf_mmap *ring = cursor->ring;
+		u64 unread = perf_mmap__read_head(ring) - ring->prev;
 
-		if (!ring->overwrite && perf_mmap__read_head(ring) - ring->prev > (u64)ring->mask / 8)
+		if (!ring->overwrite && unread > (u64)ring->mask / 8)
 			return false;
 	}
 	return true;

@@ -153,7 +153,8 @@ static enum watch_pace record_watch__tick(struct record_watch *watch, bool was_w
 
 	list_for_each_entry(entry, &batch, node) {
 		if (entry->nr_addresses)
-			process_table__hit(table, entry->sampled_pid, entry->event, entry->nr_addresses);
+			process_table__hit(table, entry->sampled_pid, entry->event,
+					   entry->nr_addresses);
 		else if (entry->sampled_pid)
 			process_table__sampled(table, entry->sampled_pid);
 		else
@@ -197,7 +198,8 @@ static void record_watch__run(void *arg)
 		fds[1].fd = can_rest ? watch->table.wake_fd : -1;
 		mutex_unlock(&watch->table_lock);
 
-		sleep_ms = can_rest ? IDLE_TICK_MS : pace == PACE__HURRIED ? HURRIED_TICK_MS : TICK_MS;
+		sleep_ms = pace == PACE__HURRIED ? HURRIED_TICK_MS :
+			   can_rest ? IDLE_TICK_MS : TICK_MS;
 		start = rdclock();
 		/* A sleep that took too long, as when perf was stopped, tells nothing of time. */
 		was_woken = poll(fds, ARRAY_SIZE(fds), sleep_ms) > 0 && fds[1].revents &&
