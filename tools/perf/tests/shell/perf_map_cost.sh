@@ -11,7 +11,16 @@ shelldir=$(dirname "$0")
 test_only_hit() {
 	launch_script "$@" -- fill:50000 jit:0:hot fill:50000 ready run:0:hot && remove_maps &&
 		expect_names hot || return
-	! grep -aq filler_0 "$perf_data" || fail "Lines that were not hit are in the recording"
+	# A stack dump can hold the last line that was written, but not one from the middle.
+	! grep -aq "filler_$(printf %080d 25000)" "$perf_data" ||
+		fail "Lines that were not hit are in the recording"
+}
+
+test_one_range() {
+	launch_script -- own line:0:replaced:300000 jit:0:hot sleep:50 ready run:0:hot && remove_maps &&
+		expect_names hot || return
+	[ "$(grep -ao replaced "$perf_data" | wc -l)" -lt 1000 ] ||
+		fail "Lines that never named a sample are in the recording"
 }
 
 test_replaced_before() {
@@ -73,6 +82,7 @@ if has_unwinder; then
 	run_case "The same, with stack dumps" test_only_hit --call-graph dwarf -c 2000000
 fi
 run_case "Lines that were replaced before the recording" test_replaced_before
+run_case "Many lines for one range" test_one_range
 run_case "Too little space for one process's names" test_no_space
 run_case "An idle JIT" test_idle
 finish_cases

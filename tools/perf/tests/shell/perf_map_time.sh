@@ -43,6 +43,49 @@ test_reuse_after_sleep() {
 		run:9:pause:30 jit:0:second run:0:second && expect_names first second pause
 }
 
+# perf record is at rest, and its first look finds both lines.
+test_reuse_unseen() {
+	record_launched -- sh -c 'sleep 0.3; exec "$@"' sh "${jitscript[@]}" ready jit:0:first \
+		run:0:first:20 jit:0:second run:0:second:20 || return
+	expect_names first second 2> /dev/null || expect_stderr "may be wrong"
+}
+
+has_switched() {
+	compgen -G "$perf_data.[0-9]*" > /dev/null
+}
+
+test_switch_within_line() {
+	local job files
+
+	rm -f "$go" "$go.half" "$perf_data".*
+	perf record "${profile_event[@]}" --no-bpf-event --switch-output -o "$perf_data" -- \
+		"${jitscript[@]}" ready jit:0:first run:0:first half:0 sleep:50 "touch:$go.half" \
+		"await:$go" rest:second run:0:second > "$workload_out" 2> "$record_log" &
+	job=$!
+	wait_until test -e "$go.half" && kill -USR2 "$job" && wait_until has_switched
+	touch "$go"
+	wait "$job" && remove_maps || return
+	files=("$perf_data".[0-9]*)
+	perf_data=${files[-1]} expect_names second
+}
+
+# The file keeps its ends, so a look takes it for one that has grown.
+test_edited_in_place() {
+	local job edit
+
+	rm -f "$go" "$go.edit"
+	: > "$workload_out"
+	record_launched -- "${jitscript[@]}" fill:20 jit:0:early code:1 fill:20 ready jit:9:pause \
+		"${pause[@]}" "touch:$go.edit" "await:$go" "${pause[@]}" run:0:moved run:1:other &
+	job=$!
+	wait_until test -e "$go.edit" && read_ready_line &&
+		edit="21s/.*/$(printf %x $((0x$workload_info + 64))) 40 other/" &&
+		sed "$edit; \$a$workload_info 40 moved" "$workload_map" > "$test_dir/edited" &&
+		dd if="$test_dir/edited" of="$workload_map" bs=1M conv=notrunc status=none
+	touch "$go"
+	wait "$job" && remove_maps && expect_names moved other pause
+}
+
 test_reuse_attached() {
 	attach_script jit:0:stale ready "await:$go" "${reuse[@]}" &&
 		expect_names first second third pause
@@ -157,6 +200,9 @@ run_case "The same, with --switch-output" test_reuse_switch_output
 run_case "The same, through a pipe" test_reuse_pipe
 run_case "The same, after a sleep" test_reuse_after_sleep
 run_case "The same, attached" test_reuse_attached
+run_case "The same, before the first look" test_reuse_unseen
+run_case "The same, with a switch of files within a line" test_switch_within_line
+run_case "The same, in a map that is edited in place" test_edited_in_place
 run_case "Rows and call chains" test_rows_and_chains
 run_case "The map is rewritten" test_rewritten
 run_case "A child inherits code" test_inherited

@@ -8,8 +8,9 @@
  *
  *   private, shared     map new memory for the slots (private, if no step says)
  *   code:SLOT[:VARIANT] put a function there; variant 1 has other instructions
- *   line:SLOT:NAME      list it in the perf map
+ *   line:SLOT:NAME[:N]  list it in the perf map, N times
  *   jit:SLOT:NAME       both of these
+ *   half:SLOT           begin its line; rest:NAME ends that
  *   fill:COUNT          list so many functions of 100 bytes a line, which never run
  *   run:SLOT:NAME[:MS]  run it for so much CPU time (default 60)
  *   sleep:MS            do nothing
@@ -66,7 +67,7 @@ static const u8 variants[][16] = {
 };
 
 static char *arena;
-static int map_fd = -1;
+static FILE *map;
 
 static void check(bool ok, const char *what)
 {
@@ -89,11 +90,9 @@ static char *slot(const char *number)
 	return arena + atoi(number) * SLOT_SIZE % ARENA_SIZE;
 }
 
-static unsigned long arena_address(void)
+static unsigned long address_of(const char *at)
 {
-	char *first = slot("0");
-
-	return (unsigned long)first;
+	return (unsigned long)at;
 }
 
 static void open_own_map(void)
@@ -101,10 +100,17 @@ static void open_own_map(void)
 	char path[32];
 
 	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
-	if (map_fd >= 0)
-		close(map_fd);
-	map_fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0644);
-	check(map_fd >= 0, path);
+	if (map)
+		fclose(map);
+	map = fdopen(open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0644), "a");
+	check(map, path);
+}
+
+static FILE *own_map(void)
+{
+	if (!map)
+		open_own_map();
+	return map;
 }
 
 static void put_code(char *at, const char *variant)
@@ -113,24 +119,23 @@ static void put_code(char *at, const char *variant)
 	__builtin___clear_cache(at, at + SLOT_SIZE);
 }
 
-static void put_line(char *at, const char *name)
+static void flush(void)
 {
-	if (map_fd < 0)
-		open_own_map();
-	check(dprintf(map_fd, "%lx %x %s\n", (unsigned long)at, SLOT_SIZE, name) > 0, "write");
+	check(!fflush(map), "write");
+}
+
+static void put_line(char *at, const char *name, int count)
+{
+	for (int i = 0; i < count; i++)
+		fprintf(own_map(), "%lx %x %s\n", (unsigned long)at, SLOT_SIZE, name);
+	flush();
 }
 
 static void put_filler(int count)
 {
-	FILE *file;
-
-	if (map_fd < 0)
-		open_own_map();
-	file = fdopen(dup(map_fd), "a");
-	check(file, "fdopen");
 	for (int i = 0; i < count; i++)
-		fprintf(file, "%08x 10 filler_%080d\n", 0x10000 + i * 0x10, i);
-	check(!fclose(file), "write");
+		fprintf(own_map(), "%08x 10 filler_%080d\n", 0x10000 + i * 0x10, i);
+	flush();
 }
 
 static long cpu_ms(void)
@@ -156,7 +161,7 @@ static void exec_rest(const char **steps, int nr)
 	char at[32];
 
 	check(argv, "calloc");
-	snprintf(at, sizeof(at), "at:%lx", arena_address());
+	snprintf(at, sizeof(at), "at:%lx", address_of(slot("0")));
 	memcpy(argv, (const char *[]){ "perf", "test", "-w", "jitscript", at }, 5 * sizeof(*argv));
 	memcpy(argv + 5, steps, nr * sizeof(*argv));
 	execv("/proc/self/exe", (char **)argv);
@@ -172,10 +177,16 @@ static void do_step(const char *verb, const char *a, const char *b, const char *
 	} else if (!strcmp(verb, "code")) {
 		put_code(slot(a), b);
 	} else if (!strcmp(verb, "line")) {
-		put_line(slot(a), b);
+		put_line(slot(a), b, atoi(c) ?: 1);
 	} else if (!strcmp(verb, "jit")) {
 		put_code(slot(a), c);
-		put_line(slot(a), b);
+		put_line(slot(a), b, 1);
+	} else if (!strcmp(verb, "half")) {
+		fprintf(own_map(), "%lx", address_of(slot(a)));
+		flush();
+	} else if (!strcmp(verb, "rest")) {
+		fprintf(own_map(), " %x %s\n", SLOT_SIZE, a);
+		flush();
 	} else if (!strcmp(verb, "fill")) {
 		put_filler(atoi(a));
 	} else if (!strcmp(verb, "sleep")) {
@@ -199,7 +210,7 @@ static void do_step(const char *verb, const char *a, const char *b, const char *
 	} else if (!strcmp(verb, "touch")) {
 		check(!close(creat(a, 0644)), a);
 	} else if (!strcmp(verb, "ready")) {
-		dprintf(STDOUT_FILENO, "ready %d %lx\n", getpid(), arena_address());
+		dprintf(STDOUT_FILENO, "ready %d %lx\n", getpid(), address_of(slot("0")));
 	} else if (!strcmp(verb, "uid")) {
 		check(!setgroups(0, NULL) && !setgid(atoi(a)) && !setuid(atoi(a)), "setuid");
 	} else {

@@ -99,7 +99,7 @@ int jit_code__extract(struct maps *maps, const struct symbol *sym, char *path, s
 
 	snprintf(path, size, "/proc/self/fd/%d", fileno(file));
 	if (!code_elf__write(fileno(file), origin.process->elf, sym, origin.code->bytes))
-		return SYMBOL_ANNOTATE_ERRNO__COULDNT_DETERMINE_FILE_TYPE;
+		return ENOEXEC;
 	return 0;
 }
 

@@ -118,7 +118,9 @@ static u32 timeline__search_from(const struct jit_timeline *timeline, u64 addr, 
 	return perf_map_ranges__last(&timeline->ranges, addr, entry, max(end, entry + 1));
 }
 
-static bool timeline__has_rival(const struct jit_timeline *timeline, u64 addr, u32 entry)
+/* The last line before @entry that gives @addr another name, or NULL. */
+static const struct jit_line *timeline__rival(const struct jit_timeline *timeline, u64 addr,
+					      u32 entry)
 {
 	const struct jit_line *line = timeline->lines[entry];
 
@@ -128,9 +130,9 @@ static bool timeline__has_rival(const struct jit_timeline *timeline, u64 addr, u
 			break;
 		if (timeline->lines[entry]->name_len != line->name_len ||
 		    memcmp(timeline->lines[entry]->name, line->name, line->name_len))
-			return true;
+			return timeline->lines[entry];
 	}
-	return false;
+	return NULL;
 }
 
 static struct symbol *jit_line__symbol(struct jit_line *line)
@@ -149,6 +151,7 @@ struct jit_hit jit_timeline__find(struct jit_timeline *timeline, u64 addr, u64 t
 	struct jit_hit hit = { .is_lost = timeline__sort(timeline) };
 	u32 limit = timeline__absent_from(timeline, time);
 	u32 entry = perf_map_ranges__last(&timeline->ranges, addr, 0, limit);
+	const struct jit_line *rival;
 	struct jit_line *line;
 
 	/* With no line yet, take a later one: JITs buffer lines, or write them at exit. */
@@ -167,8 +170,10 @@ struct jit_hit jit_timeline__find(struct jit_timeline *timeline, u64 addr, u64 t
 	hit.sym = jit_line__symbol(line);
 	hit.seen_at = line->seen_at;
 	hit.is_late = entry >= limit;
-	if (time <= line->seen_at && timeline__has_rival(timeline, addr, entry)) {
-		hit.is_guess = hit.is_late || line->seen_at == TIME_LATEST;
+	rival = time <= line->seen_at ? timeline__rival(timeline, addr, entry) : NULL;
+	if (rival) {
+		hit.is_guess = hit.is_late || rival->seen_at == line->seen_at ||
+			       line->seen_at == TIME_LATEST;
 		hit.is_changing = !hit.is_guess;
 	}
 	return hit;

@@ -22,6 +22,8 @@ struct outbox {
 	const struct perf_event_attr *attr;
 	/** @flushed_time: A reader of perf.data may have processed all events up to it. */
 	u64 flushed_time;
+	/** @nr_rounds: How often the main thread has begun to read the rings. */
+	u64 nr_rounds;
 
 	/** @lock: Guards the rest. */
 	struct mutex lock;

@@ -14,8 +14,10 @@
 #include <linux/time64.h>
 #include <linux/zalloc.h>
 
+#include "map-kind.h"
 #include "outbox.h"
 #include "perf-map-look.h"
+#include "proc/mappings.h"
 #include "process-table.h"
 #include "rings.h"
 #include "selector.h"
@@ -48,13 +50,14 @@ struct followed {
 	pid_t unseen_parent;
 	unsigned int nr_looks;
 	u64 next_look;
-	/* It has a reference to its process, from the first sample until a tick after is_over. */
+	/* It has a reference to its process, from the first sample until its last is read. */
 	bool is_held, is_over;
 	/* It, or one that has its memory, was sampled in this perf.data. */
 	bool is_sampled;
 	/* It has been seen to map memory as a JIT does, or to run there. */
 	bool may_jit;
-	u64 gone_at;
+	/* By the recording's clock, and as the outbox's nr_rounds. */
+	u64 gone_at, gone_round;
 };
 
 struct perf_map_follower {
@@ -228,6 +231,23 @@ static void follower__hit(struct process_client *client, struct watched_process 
 	}
 }
 
+/* With --overwrite, the events that tell of an old process's memory come only at the end. */
+static void follower__find_memory(struct perf_map_follower *follower, pid_t pid)
+{
+	struct proc_mapping map;
+	struct proc_maps maps;
+
+	if (!proc_maps__open(&maps, /*root_dir=*/"", pid))
+		return;
+
+	while (proc_maps__next(&maps, &map)) {
+		if (map_kind__may_be_jit(map_kind__classify(map.name, map.prot, map.flags)))
+			jit_filter__add(&follower->selector.filter, map.start, map.end - map.start,
+					/*is_late=*/true);
+	}
+	proc_maps__close(&maps);
+}
+
 static void follower__look(struct perf_map_follower *follower, struct followed *followed, u64 now,
 			   bool is_last)
 {
@@ -248,6 +268,9 @@ static void follower__look(struct perf_map_follower *follower, struct followed *
 	file->skip_lookup = !is_last && !process->has_exited && followed->nr_looks % 16;
 	look = looked_map__look(&followed->map, &follower->looker, now, is_last);
 
+	if (look.has_batch && !followed->selection && follower->opts.overwrites &&
+	    !process->forked_at)
+		follower__find_memory(follower, process->pid);
 	if ((look.has_batch || file->site.refusal) && follower__selection(follower, followed) &&
 	    look.has_batch) {
 		selection__add_batch(followed->selection, file, look.from, look.batch,
@@ -265,11 +288,16 @@ static bool follower__serve(struct perf_map_follower *follower, struct followed 
 {
 	struct watched_process *process = followed->process;
 	struct perf_map_file *file = &followed->map.file;
-	/* Its last samples may have come into the rings just after they were scanned. */
-	bool lets_go = followed->is_over && followed->is_held;
+	struct outbox *outbox = record_watch__outbox(follower->watch);
+	bool lets_go = false;
 
-	if (lets_go) {
-		followed->gone_at = now ? now + 1 : 0;
+	if (followed->is_over && followed->is_held) {
+		/* Its last samples may have come into the rings just after they were scanned. */
+		followed->gone_at = followed->gone_at ?: now ? now + 1 : 0;
+		/* Until they are read, they may still go to the next file of --switch-output. */
+		lets_go = !followed->selection || READ_ONCE(outbox->nr_rounds) > followed->gone_round;
+		if (!lets_go)
+			outbox__wake(outbox);
 	} else if (process->has_exited && !followed->nr_looks && followed->next_look) {
 		lets_go = followed->is_held;
 	} else if (!followed->is_over) {
@@ -277,6 +305,7 @@ static bool follower__serve(struct perf_map_follower *follower, struct followed 
 			follower__look(follower, followed, now, /*is_last=*/false);
 		followed->is_over = file->site.is_gone;
 		process->has_exited |= followed->is_over;
+		followed->gone_round = READ_ONCE(outbox->nr_rounds);
 		if (followed->is_over)
 			perf_map_site__exit(&file->site);
 	}
@@ -396,6 +425,7 @@ static void follower__named(struct process_client *client, struct watched_proces
 	followed = process->client_data[client->id];
 	if (followed && is_exec) {
 		followed->may_jit = false;
+		followed->unseen_parent = 0;
 		followed->nr_looks = min(followed->nr_looks, 1U);
 		followed->next_look = to_follower(client)->ticks +
 				      (followed->map.file.version.exists ? 0 : TICKS_TO_FIRST_LOOK);

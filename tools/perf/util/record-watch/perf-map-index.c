@@ -144,16 +144,19 @@ static int index__add(struct perf_map_index *index, const struct perf_map_line *
 static bool index__parse_slice(struct perf_map_index *index, int fd,
 			       const struct perf_map_batch *batch, struct jit_filter *filter)
 {
+	u64 start = index->parsed - index->open_len;
 	/* Holes have no lines, and let a process claim any size at no cost. */
-	off_t data = lseek(fd, index->parsed, SEEK_DATA);
-	u64 from = data >= 0 ? (u64)data : errno == ENXIO ? batch->end : index->parsed;
+	off_t data = lseek(fd, start, SEEK_DATA);
+	u64 from = data >= 0 ? (u64)data : errno == ENXIO ? batch->end : start;
 	u64 to = min(batch->end, from + SLICE_SIZE + PERF_MAP_MAX_LINE + 2);
 	struct perf_map_lines lines;
 	struct perf_map_line line;
 	int nr_left = SLICE_LINES, err = 0;
 	bool is_open = false;
 
-	index->parsed = max(index->parsed, min(from, batch->end));
+	index->parsed = max(start, min(from, batch->end));
+	index->nr_lines -= !!index->open_len;
+	index->open_len = 0;
 	perf_map_lines__init(&lines, fd, from, to, 64 * 1024);
 	while (nr_left-- && !err && index->parsed < from + SLICE_SIZE &&
 	       perf_map_lines__next(&lines, &line)) {
@@ -175,6 +178,8 @@ static bool index__parse_slice(struct perf_map_index *index, int fd,
 		index->is_in_long_line = is_cut &&
 					 (index->is_in_long_line || line.name || line.problem);
 		index->parsed = perf_map_lines__tell(&lines);
+		if (!line.is_whole && !is_cut)
+			index->open_len = index->parsed - line.offset;
 	}
 	perf_map_lines__exit(&lines);
 
@@ -266,10 +271,9 @@ struct jit_line perf_map_index__range(const struct perf_map_index *index, u32 en
 	};
 }
 
-struct jit_line perf_map_index__line(const struct perf_map_index *index, u32 entry)
+size_t perf_map_index__batch(const struct perf_map_index *index, u32 entry)
 {
-	struct jit_line line = perf_map_index__range(index, entry);
-	size_t low = 0, high = index->nr_loaded - 1;
+	size_t low = 0, high = index->nr_loaded;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
@@ -279,8 +283,16 @@ struct jit_line perf_map_index__line(const struct perf_map_index *index, u32 ent
 		else
 			high = middle;
 	}
-	line.absent_at = index->batches[low].absent_at;
-	line.seen_at = index->batches[low].seen_at;
+	return low;
+}
+
+struct jit_line perf_map_index__line(const struct perf_map_index *index, u32 entry)
+{
+	const struct perf_map_batch *batch = &index->batches[perf_map_index__batch(index, entry)];
+	struct jit_line line = perf_map_index__range(index, entry);
+
+	line.absent_at = batch->absent_at;
+	line.seen_at = batch->seen_at;
 	return line;
 }
 
@@ -291,7 +303,7 @@ void perf_map_index__read_name(struct perf_map_index *index, int fd, struct perf
 	struct perf_map_line text;
 
 	perf_map_lines__init(lines, fd, segment->offsets[line->order % SEGMENT_ENTRIES],
-			     index->parsed, 256);
+			     max(index->parsed, index->batches[index->nr_loaded - 1].end), 256);
 	if (fd < 0 || index->is_stale)
 		return;
 

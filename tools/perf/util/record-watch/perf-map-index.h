@@ -50,6 +50,8 @@ struct perf_map_index {
 	size_t nr_segments, segments_allocated;
 	u64 parsed, nr_lines;
 	u32 nr_parsed;
+	/** @open_len: The last line was taken with no end. It is parsed again if it gets one. */
+	u32 open_len;
 	bool is_in_long_line;
 	struct budget *memory;
 	u64 memory_used;
@@ -67,6 +69,8 @@ bool perf_map_index__load(struct perf_map_index *index, int fd, struct jit_filte
 u32 perf_map_index__last(struct perf_map_index *index, u64 addr, u32 limit);
 /* The number of entries that were surely there before @time. */
 u32 perf_map_index__nr_before(const struct perf_map_index *index, u64 time);
+/* The loaded batch that has @entry, or else the first that is not loaded. */
+size_t perf_map_index__batch(const struct perf_map_index *index, u32 entry);
 /* With only a range, and with the times too. */
 struct jit_line perf_map_index__range(const struct perf_map_index *index, u32 entry);
 struct jit_line perf_map_index__line(const struct perf_map_index *index, u32 entry);

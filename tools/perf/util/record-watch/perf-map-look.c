@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/inotify.h>
+#include <time.h>
 #include <unistd.h>
 #include <linux/kernel.h>
 #include <linux/time64.h>
@@ -22,7 +23,12 @@ struct left_file {
 
 void looker__init(struct looker *looker)
 {
-	*looker = (struct looker){ .inotify_fd = -1 };
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	*looker = (struct looker){
+		.inotify_fd = -1, .start = (s64)now.tv_sec * NSEC_PER_SEC + now.tv_nsec,
+	};
 	INIT_LIST_HEAD(&looker->maps);
 }
 
@@ -60,15 +66,20 @@ void looked_map__exit(struct looked_map *map, struct looker *looker)
 	perf_map_file__exit(&map->file);
 }
 
-/* Was the file last written before the process began, by an earlier one with its pid? */
-static bool is_left_over(const struct perf_map_file *file)
+static bool was_written_before(const struct perf_map_file *file, s64 realtime)
 {
 	const struct timespec *mtime = &file->version.mtime;
 	/* Both times are coarse, and some file systems keep whole seconds. */
 	s64 slack = mtime->tv_nsec ? 20 * NSEC_PER_MSEC : 2 * NSEC_PER_SEC;
 
-	return file->site.is_known && (s64)mtime->tv_sec * NSEC_PER_SEC + mtime->tv_nsec + slack <
-				      proc_info__start_realtime(&file->site.info);
+	return (s64)mtime->tv_sec * NSEC_PER_SEC + mtime->tv_nsec + slack < realtime;
+}
+
+/* Was the file last written before the process began, by an earlier one with its pid? */
+static bool is_left_over(const struct perf_map_file *file)
+{
+	return file->site.is_known &&
+	       was_written_before(file, proc_info__start_realtime(&file->site.info));
 }
 
 /*
@@ -125,6 +136,9 @@ struct look looked_map__look(struct looked_map *map, struct looker *looker, u64 
 
 	if (change == PERF_MAP__REWRITTEN)
 		look.from = old.exists ? 0 : looked_map__size_of_others(map, looker);
+	/* The first look comes after the first samples, but the file may be older than those. */
+	if (!old.exists && !look.batch.absent_at && was_written_before(file, looker->start))
+		look.batch.seen_at = 0;
 	if (change != PERF_MAP__SAME && list_empty(&map->node))
 		list_add_tail(&map->node, &looker->maps);
 

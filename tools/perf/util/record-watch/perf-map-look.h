@@ -16,6 +16,8 @@ struct looker {
 	/** @inotify_fd: Can be read when a map that is armed has changed. -1 until it is needed. */
 	int inotify_fd;
 	int nr_armed;
+	/** @start: When the recording began, in nanoseconds of CLOCK_REALTIME. */
+	s64 start;
 };
 
 /** struct looked_map - A process's perf map, as of the last look. */

@@ -62,8 +62,19 @@ void selection__write_facts(struct selection *selection, bool is_last)
 		pr_warning("Not saving all JIT names of process %d: %s\n", facts->pid, facts->gap);
 }
 
-/* @must_mark: If the name is gone, write the line with none, so that no older one stands in. */
-static void selection__write_line(struct selection *selection, u32 entry, int fd, bool must_mark)
+static void selection__write(struct selection *selection, struct jit_line *line)
+{
+	line->order += selection->first_order;
+	if (line->absent_at < selection->joined.absent_at) {
+		line->absent_at = selection->joined.absent_at;
+		line->seen_at = max(line->seen_at, selection->joined.seen_at);
+	}
+	if (!names_output__line(&selection->selector->output, &selection->output, line))
+		selection__give_up(selection, NO_SPACE, selection->work.since);
+}
+
+/* If the name is gone, the line is written with none, so that no older one stands in. */
+static void selection__write_line(struct selection *selection, u32 entry, int fd)
 {
 	struct perf_map_lines text;
 	struct jit_line line;
@@ -76,40 +87,49 @@ static void selection__write_line(struct selection *selection, u32 entry, int fd
 
 	line = perf_map_index__line(selection->index, entry);
 	perf_map_index__read_name(selection->index, fd, &text, &line);
-	line.order += selection->first_order;
-	if (line.absent_at < selection->joined.absent_at) {
-		line.absent_at = selection->joined.absent_at;
-		line.seen_at = selection->joined.seen_at;
-	}
-	if (line.name_len || must_mark) {
-		selection->is_written[entry] = true;
-		if (!names_output__line(&selection->selector->output, &selection->output, &line))
-			selection__give_up(selection, NO_SPACE, selection->work.since);
-	}
+	selection->is_written[entry] = true;
+	selection__write(selection, &line);
 	perf_map_lines__exit(&text);
 }
 
-/* Returns the latest entry for @addr. */
-static u32 selection__look_up(struct selection *selection, u64 addr, int fd, u64 floor)
+/*
+ * Write the next line that @addr needs. Returns whether there may be more.
+ *
+ * Of the lines from one look, and of those from before the time @floor, only the last names
+ * samples. The one before it tells that the address was reused.
+ */
+static bool selection__walk(struct selection *selection, struct line_walk *walk, u64 addr, int fd,
+			    u64 floor)
 {
 	struct perf_map_index *index = selection->index;
-	u32 nr_old = perf_map_index__nr_before(index, floor);
-	u32 latest = perf_map_index__last(index, addr, index->nr);
-	/* One old line names the samples. The one before tells that the address was reused. */
-	int nr_old_wanted = 2;
+	u32 entry = perf_map_index__last(index, addr, walk->limit ?: index->nr);
+	size_t batch;
 
-	for (u32 entry = latest; entry != PERF_MAP_NO_ENTRY && !selection__has_given_up(selection);
-	     entry = perf_map_index__last(index, addr, entry)) {
-		selection__write_line(selection, entry, fd, selection->is_current);
-		if (entry < nr_old && !--nr_old_wanted)
-			break;
-	}
-	return latest;
+	if (!walk->limit)
+		walk->latest = entry;
+	if (entry == PERF_MAP_NO_ENTRY)
+		return false;
+
+	selection__write_line(selection, entry, fd);
+	batch = perf_map_index__batch(index, entry);
+	walk->nr_in_batch = batch == walk->batch ? walk->nr_in_batch + 1 : 1;
+	walk->batch = batch;
+	walk->nr_old += entry < perf_map_index__nr_before(index, floor);
+	walk->limit = walk->nr_in_batch < 2 ? entry : batch ? index->batches[batch - 1].end_entry : 0;
+	return walk->limit && walk->nr_old < 2 && !selection__has_given_up(selection);
+}
+
+static void selection__look_up(struct selection *selection, u64 addr, int fd)
+{
+	struct line_walk walk = {};
+
+	while (selection__walk(selection, &walk, addr, fd, selection->work.since))
+		;
 }
 
 void selection__name(struct selection *selection, u64 addr)
 {
-	selection__look_up(selection, addr, selection->work.fd, selection->work.since);
+	selection__look_up(selection, addr, selection->work.fd);
 }
 
 static void selection__forget_lines(struct selection *selection)
@@ -121,6 +141,7 @@ static void selection__forget_lines(struct selection *selection)
 	zfree(&selection->is_written);
 	selection->is_written_allocated = 0;
 	selection->fresh.nr = 0;
+	selection->walk = (struct line_walk){};
 	selection->is_current = false;
 	selection->nr_compared = 0;
 }
@@ -134,58 +155,153 @@ void selection__leave_index(struct selection *selection)
 	if (!index)
 		return;
 
-	selection->first_order += index->nr_parsed;
+	/* One more is for selection__mark_unread(). */
+	selection->first_order += index->nr_parsed + 1;
 	if (!--index->nr_users) {
 		list_del(&index->node);
 		perf_map_index__delete(index);
 	}
 }
 
-static void selection__change_index(struct selection *selection)
+/* Returns false if the turn ended first. With no @fd, the lines have no names. */
+static bool selection__select(struct selection *selection, int fd, u64 turn_end)
 {
-	const struct selection_news *work = &selection->work;
 	struct selector *selector = selection->selector;
 	struct perf_map_index *index = selection->index;
+	struct selection_extra *extra = selector->extra;
 
-	/* The latest samples may be from before the change, but their names are gone. */
-	for (size_t i = 0; selection->is_current && i < selection->fresh.nr; i++)
-		selection__look_up(selection, selection->fresh.at[i], /*fd=*/-1, work->since);
+	/* All addresses are fresh for a new index, and of its lines most were replaced long ago. */
+	if (!selection->is_current && !selection->nr_compared && !selector->takes_all)
+		selection->nr_compared = index->nr;
 
-	if (index && index->version.dev == work->version.dev &&
-	    index->version.ino == work->version.ino)
-		index->is_stale = true;
-	selection__leave_index(selection);
+	for (int i = 1; selection->nr_compared < index->nr; i++) {
+		struct jit_line line = perf_map_index__range(index, selection->nr_compared++);
 
-	list_for_each_entry(index, &selector->indexes, node) {
-		if (!index->is_stale && index->from == work->from &&
-		    index->version.ino == work->version.ino &&
-		    perf_map_version__is_in(&index->version, work->fd)) {
-			selection->index = index;
-			break;
+		if (selector->takes_all ||
+		    u64_array__has_any(&selection->wanted, line.start, line.size)) {
+			selection__write_line(selection, line.order, fd);
+			if (extra)
+				extra->take(extra, selection, line.order);
 		}
+		if (!(i % 128) && rdclock() >= turn_end)
+			return false;
 	}
-	if (!selection->index) {
-		selection->index = perf_map_index__new(work->from, &selector->memory);
-		if (!selection->index)
-			return;
-		list_add(&selection->index->node, &selector->indexes);
+
+	while (selection->fresh.nr) {
+		struct line_walk *walk = &selection->walk;
+
+		if (!selection__walk(selection, walk, selection->fresh.at[selection->fresh.nr - 1],
+				     fd, selection->floor)) {
+			if (extra && walk->latest != PERF_MAP_NO_ENTRY)
+				extra->take(extra, selection, walk->latest);
+			*walk = (struct line_walk){};
+			selection->fresh.nr--;
+		}
+		if (rdclock() >= turn_end)
+			return false;
 	}
-	selection->index->nr_users++;
-	selection->joined = work->nr_batches ? work->batches[0] : selection->joined;
+	return true;
+}
+
+/* The map's text is gone. A line with no name stands for those that were never read. */
+static void selection__mark_unread(struct selection *selection)
+{
+	struct jit_line unread = { .size = UINT64_MAX, .absent_at = selection->work.unread_since };
+	struct perf_map_index *index = selection->index;
+
+	selection__write_facts(selection, /*is_last=*/false);
+	if (!selection->output.id.nr_records || !selection->wanted.nr)
+		return;
+
+	if (index) {
+		size_t batch = perf_map_index__batch(index, index->nr);
+
+		selection__select(selection, /*fd=*/-1, /*turn_end=*/UINT64_MAX);
+		if (batch < index->nr_batches && index->version.size > index->from)
+			unread.absent_at = index->batches[batch].absent_at;
+		unread.order = index->nr_parsed;
+	}
+	unread.seen_at = max(unread.absent_at, selection->latest.seen_at);
+	if (unread.absent_at != TIME_LATEST && !selection__has_given_up(selection))
+		selection__write(selection, &unread);
+	selection->first_order += !index;
 }
 
 static void selection__look_up_all_again(struct selection *selection)
 {
 	selection->fresh.nr = 0;
+	selection->walk = (struct line_walk){};
 	if (!u64_array__add(&selection->fresh, selection->wanted.at, selection->wanted.nr))
 		selection__give_up(selection, NO_MEMORY, selection->work.since);
+}
+
+/* The process's lines now begin at @from, with the batch @first. */
+static void selection__change_index(struct selection *selection, u64 from,
+				    struct perf_map_batch first)
+{
+	const struct perf_map_version *version = &selection->version;
+	struct selector *selector = selection->selector;
+	struct perf_map_index *index = selection->index;
+
+	selection__mark_unread(selection);
+	if (index && index->version.dev == version->dev && index->version.ino == version->ino)
+		index->is_stale = true;
+	selection__leave_index(selection);
+	selection__look_up_all_again(selection);
+
+	list_for_each_entry(index, &selector->indexes, node) {
+		if (!index->is_stale && index->from == from && index->version.ino == version->ino &&
+		    perf_map_version__is_in(&index->version, selection->work.fd)) {
+			selection->index = index;
+			break;
+		}
+	}
+	if (!selection->index) {
+		selection->index = perf_map_index__new(from, &selector->memory);
+		if (!selection->index)
+			return;
+		list_add(&selection->index->node, &selector->indexes);
+	}
+	selection->index->nr_users++;
+	selection->joined = first;
+}
+
+static void selection__add_to_index(struct selection *selection, struct perf_map_batch batch)
+{
+	struct perf_map_index *index = selection->index;
+
+	if (!index)
+		return;
+
+	if (!selection->has_had_lines && batch.end > index->from) {
+		selection->has_had_lines = true;
+		selection->facts.map_absent_at = batch.absent_at;
+	}
+	perf_map_index__add_batch(index, batch);
+	if (selection->version.size >= index->version.size)
+		index->version = selection->version;
+}
+
+/* A look checks only the ends of the text, so it can take a rewritten map for one that grew. */
+static bool selection__renew_index(struct selection *selection)
+{
+	struct selection_news *work = &selection->work;
+
+	if (!selection->index || !selection->index->is_stale || work->has_renewed ||
+	    !perf_map_version__is_in(&selection->version, work->fd))
+		return false;
+
+	work->has_renewed = true;
+	work->unread_since = TIME_LATEST;
+	selection__change_index(selection, selection->index->from, selection->latest);
+	selection__add_to_index(selection, selection->latest);
+	return true;
 }
 
 void selection__begin_work(struct selection *selection)
 {
 	struct selection_news *work = &selection->work;
 	struct process_facts *facts = &selection->facts;
-	struct perf_map_index *index;
 
 	/* The facts from map_absent_at on are the selection's to find out. */
 	memcpy(facts, &work->facts, offsetof(struct process_facts, map_absent_at));
@@ -201,63 +317,19 @@ void selection__begin_work(struct selection *selection)
 			   2 * work->addresses.nr * sizeof(u64))))
 		selection__give_up(selection, NO_MEMORY, work->since);
 
-	if (work->is_new_file)
-		selection__change_index(selection);
-	if (work->is_new_file || work->floor < selection->floor)
+	if (work->floor < selection->floor)
 		selection__look_up_all_again(selection);
 	selection->floor = min(selection->floor, work->floor);
 
-	index = selection->index;
-	for (size_t i = 0; index && i < work->nr_batches; i++) {
-		if (!selection->first_order && !index->nr_parsed && !facts->map_absent_at &&
-		    work->batches[i].end > index->from)
-			facts->map_absent_at = work->batches[i].absent_at;
-		perf_map_index__add_batch(index, work->batches[i]);
+	if (work->nr_batches) {
+		selection->version = work->version;
+		selection->latest = work->batches[work->nr_batches - 1];
 	}
-	if (index && work->nr_batches && work->version.size >= index->version.size)
-		index->version = work->version;
-}
-
-/* Returns false if the turn ended first. */
-static bool selection__select(struct selection *selection, u64 turn_end)
-{
-	struct selector *selector = selection->selector;
-	struct perf_map_index *index = selection->index;
-	struct selection_extra *extra = selector->extra;
-	int fd = selection->work.fd;
-
-	/* All addresses are fresh for a new index, and of its lines most were replaced long ago. */
-	if (!selection->is_current && !selection->nr_compared && !selector->takes_all)
-		selection->nr_compared = index->nr;
-
-	for (int i = 1; selection->nr_compared < index->nr; i++) {
-		struct jit_line line = perf_map_index__range(index, selection->nr_compared++);
-
-		if (selector->takes_all ||
-		    u64_array__has_any(&selection->wanted, line.start, line.size)) {
-			selection__write_line(selection, line.order, fd, selection->is_current);
-			if (extra)
-				extra->take(extra, selection, line.order);
-		}
-		if (!(i % 128) && rdclock() >= turn_end)
-			return false;
-	}
-
-	while (selection->fresh.nr) {
-		u64 addr = selection->fresh.at[--selection->fresh.nr];
-		u32 latest = selection__look_up(selection, addr, fd, selection->floor);
-
-		if (extra && latest != PERF_MAP_NO_ENTRY)
-			extra->take(extra, selection, latest);
-		if (rdclock() >= turn_end)
-			return false;
-	}
-
-	selection->is_current |= !index->is_stale;
-	selection->has_been_current |= selection->is_current;
-	if (extra && selection->extra_state && !index->is_stale)
-		extra->settle(extra, selection);
-	return true;
+	if (work->is_new_file)
+		selection__change_index(selection, work->from,
+					work->nr_batches ? work->batches[0] : selection->latest);
+	for (size_t i = 0; i < work->nr_batches; i++)
+		selection__add_to_index(selection, work->batches[i]);
 }
 
 bool selection__go_on(struct selection *selection, u64 turn_end)
@@ -286,7 +358,16 @@ bool selection__go_on(struct selection *selection, u64 turn_end)
 	if (!index || !selection->output.id.nr_records || selection__has_given_up(selection) ||
 	    facts->refusal[0])
 		return true;
-	return selection__select(selection, turn_end);
+	if (!selection__select(selection, work->fd, turn_end))
+		return false;
+	if (index->is_stale)
+		return !selection__renew_index(selection);
+
+	selection->is_current = true;
+	selection->has_been_current = true;
+	if (selection->extra_state)
+		selector->extra->settle(selector->extra, selection);
+	return true;
 }
 
 void selection__end_file(struct selection *selection)

@@ -25,13 +25,27 @@ struct selection_news {
 	struct perf_map_version version;
 	struct perf_map_batch *batches;
 	size_t nr_batches, batches_allocated;
+	/** @unread_since: Lines that came after this time were gone before the worker's turn. */
+	u64 unread_since;
 	/** @since: All of it concerns later samples. @clock: rdclock() when it began to gather. */
 	u64 since, clock;
 	/** @look_clock: rdclock() before the last look. */
 	u64 look_clock;
 	/** @is_short: Some was dropped for want of memory. */
 	bool is_short;
+	/** @has_renewed: The worker has begun the index anew, which it does once at most. */
+	bool has_renewed;
 	bool is_sampled, is_gone, is_last;
+};
+
+/** struct line_walk - A walk back through the lines that cover an address. Starts zeroed. */
+struct line_walk {
+	/** @limit: Unless it is 0, the walk has begun, and goes on before this entry. */
+	u32 limit;
+	u32 latest;
+	/** @nr_in_batch: The lines that it has taken from @batch. @nr_old: From before the floor. */
+	size_t batch;
+	int nr_in_batch, nr_old;
 };
 
 /** struct selection - The lines of one process's perf map that its samples need. */
@@ -52,12 +66,17 @@ struct selection {
 	/** @first_order: That of the index's first entry. @joined: When this process got it. */
 	u64 first_order;
 	struct perf_map_batch joined;
+	/** @latest, @version: What the last look to find a change found. */
+	struct perf_map_batch latest;
+	struct perf_map_version version;
 	/** @wanted: All addresses for this file, in order. @fresh: Those yet to be looked up. */
 	struct u64_array wanted, fresh;
 	u64 floor, memory_used;
+	/** @walk: The lookup of the last of @fresh, if a turn ended within it. */
+	struct line_walk walk;
 	/** @nr_compared: The entries before this need not be compared with @wanted. */
 	u32 nr_compared;
-	/** @is_current: The file has had lines of this index for all of @wanted. */
+	/** @is_current: The recording has had lines of this index for all of @wanted. */
 	bool is_current;
 	/** @has_been_current: With any index. Until then, its oldest samples wait for names. */
 	bool has_been_current;
@@ -66,7 +85,7 @@ struct selection {
 	size_t is_written_allocated;
 	struct process_facts facts;
 	struct process_output output;
-	bool is_sampled, has_warned;
+	bool is_sampled, has_warned, has_had_lines;
 	void *extra_state;
 };
 

@@ -19,7 +19,9 @@
 /* Of addresses or of batches. More means that the worker is far behind. */
 #define MAX_INBOX	(1024 * 1024)
 
-#define NO_NEWS ((struct selection_news){ .fd = -1, .floor = UINT64_MAX })
+#define NO_NEWS ((struct selection_news){			\
+	.fd = -1, .floor = UINT64_MAX, .unread_since = TIME_LATEST,	\
+})
 
 static void selection_news__exit(struct selection_news *news)
 {
@@ -154,6 +156,8 @@ void selection__add_batch(struct selection *selection, const struct perf_map_fil
 			close(inbox->fd);
 		inbox->fd = -1;
 		selection->is_posted = false;
+		if (inbox->nr_batches && inbox->version.size > inbox->from)
+			inbox->unread_since = min(inbox->unread_since, inbox->batches[0].absent_at);
 		inbox->nr_batches = 0;
 		inbox->is_new_file = true;
 		inbox->from = from;

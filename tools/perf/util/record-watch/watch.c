@@ -262,6 +262,7 @@ int record_watch__flush(struct record_watch *watch)
 
 	err = outbox__flush(&watch->outbox, /*all=*/false);
 	watch->outbox.flushed_time = ring_peek__time(watch->peek);
+	WRITE_ONCE(watch->outbox.nr_rounds, watch->outbox.nr_rounds + 1);
 	return err ?: READ_ONCE(watch->counts_rounds) ? record_watch__write_clock(watch) : 0;
 }
 
