@@ -53,7 +53,7 @@ def few_samples(bench: Harness, lines: int, order: str, bursts: int) -> Results:
 
 
 def many_samples(bench: Harness, bursts: int) -> Results:
-    lines, wanted, period_ns = bench.scaled(1_000_000), bench.scaled(500_000), 12_500
+    lines, wanted, period_ns = bench.scaled(1_000_000), bench.scaled(500_000), 50_000
     options = ["-c", period_ns, *LARGE_RING]
     args = ("lines", lines, "rising", 1, wanted * period_ns / 1e9, bursts)
     saved = bench.record_workload(options, *args)
