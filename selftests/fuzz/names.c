@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 // sources: tools/perf/util/names-record.c tools/perf/util/jit/records.c
 // sources: tools/perf/util/jit/saved.c tools/perf/util/jit/timeline.c
+// sources: tools/perf/util/jit/evidence.c
 // sources: tools/perf/util/perf-map/ranges.c tools/perf/util/intlist.c tools/perf/util/rblist.c
 // sources: tools/lib/rbtree.c tools/lib/zalloc.c tools/lib/string.c tools/lib/ctype.c
 /*
@@ -61,13 +62,16 @@ static bool check_process(struct saved_process *process, void *names)
 		assert(*fault >= ' ' && *fault <= '~');
 	assert(saved_names__find(names, process->facts.pid, 1, &is_others) || is_others);
 
-	for (size_t i = 0; i < process->names.nr; i++) {
-		struct jit_line line = *process->names.lines[i];
-		u64 addr = line.start + line.size - 1, time = line.absent_at + i % 2;
-		struct jit_hit hit = jit_timeline__find(&process->names, addr, time);
+	for (size_t i = 0; i < process->names.lines.nr; i++) {
+		struct jit_line line = *process->names.lines.lines[i];
+		u64 addr = line.start + line.size - 1;
+		struct jit_hit hit = jit_evidence__find(&process->names, &(struct jit_question){
+			.addr = addr, .time = line.absent_at + i % 2, .is_private = true,
+			.forked_at = process->facts.since,
+		});
 
-		assert(hit.sym ? hit.sym->start <= addr && addr < hit.sym->end : hit.is_lost);
-		jit_timeline__find_next(&process->names, addr, line.seen_at);
+		assert(!hit.sym || (hit.sym->start <= addr && addr < hit.sym->end));
+		assert(hit.doubt < JIT_DOUBT__NR);
 	}
 	return false;
 }

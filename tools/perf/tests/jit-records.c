@@ -48,7 +48,8 @@ static const char *name_in(struct saved_names *names, pid_t pid)
 
 	if (!process || saved_names__fault(names, process, 500))
 		return "";
-	return jit_timeline__find(&process->names, 0xffff000000001000, 500).sym->name;
+	return jit_timeline__find(&process->names.lines, JIT_SPAN_ALL, 0xffff000000001000,
+				  500).sym->name;
 }
 
 static bool reads_as(const struct names_writer *records, const char *victims_name)
@@ -76,7 +77,7 @@ static int check_facts(struct names_writer *records)
 		saved_names__read_record(&names, (const void *)records[i % NR_RECORDS].buf);
 
 	process = saved_names__find(&names, VICTIM, 10, &is_others);
-	ok = process && process->names.nr == 2 && process->facts.parent == 5 &&
+	ok = process && process->names.lines.nr == 2 && process->facts.parent == 5 &&
 	     process->facts.uid == 1000 && process->facts.has_map && !process->facts.has_code &&
 	     !strcmp(process->facts.remark, "?[2J") &&
 	     !saved_names__find(&names, VICTIM, 900, &is_others) && is_others &&

@@ -20,12 +20,12 @@ static const struct {
 	{ 200, 0x5000, "i" },
 };
 
-/* "?" stands for a guess, "~" for the time of a change, and "!" for a name that was lost. */
+/* "?" stands for a name that has a rival, and "!" for one that was lost. */
 static const struct {
 	u64 addr, time;
 	const char *name;
 } cases[] = {
-	{ 0x1000, 50, "b" }, { 0x1000, 100, "b" }, { 0x1000, 101, "~c" }, { 0x1000, 111, "c" },
+	{ 0x1000, 50, "b" }, { 0x1000, 100, "b" }, { 0x1000, 101, "?c" }, { 0x1000, 111, "c" },
 	{ 0x1000, 300, "e" }, { 0x103f, TIME_LATEST, "e" }, { 0x1040, 300, "" },
 	/* Written late. */
 	{ 0x2000, 50, "d" }, { 0x2000, 150, "d" }, { 0x2000, 300, "f" },
@@ -38,12 +38,12 @@ static bool has_names(struct jit_timeline *timeline)
 	bool ok = true;
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct jit_hit hit = jit_timeline__find(timeline, cases[i].addr, cases[i].time);
+		struct jit_hit hit = jit_timeline__find(timeline, JIT_SPAN_ALL, cases[i].addr,
+							cases[i].time);
 		char got[16];
 
-		snprintf(got, sizeof(got), "%s%s%s%s", hit.is_lost ? "!" : "",
-			 hit.is_guess ? "?" : "", hit.is_changing ? "~" : "",
-			 hit.sym ? hit.sym->name : "");
+		snprintf(got, sizeof(got), "%s%s%s", hit.is_lost ? "!" : "",
+			 hit.has_rival ? "?" : "", hit.sym ? hit.sym->name : "");
 		if (strcmp(got, cases[i].name)) {
 			pr_debug("%#" PRIx64 " at %" PRId64 ": '%s', not '%s'\n",
 				 cases[i].addr, cases[i].time, got, cases[i].name);
@@ -51,8 +51,9 @@ static bool has_names(struct jit_timeline *timeline)
 		}
 	}
 	/* Two names for one address are two rows. */
-	return ok && _sort__sym_cmp(jit_timeline__find(timeline, 0x1000, 50).sym,
-				    jit_timeline__find_next(timeline, 0x1000, 50));
+	return ok &&
+	       _sort__sym_cmp(jit_timeline__find(timeline, JIT_SPAN_ALL, 0x1000, 50).sym,
+			      jit_timeline__find_next(timeline, JIT_SPAN_ALL, 0x1000, 50).sym);
 }
 
 static int test__jit_timeline(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
@@ -73,7 +74,7 @@ static int test__jit_timeline(struct test_suite *test __maybe_unused, int subtes
 				.name = lines[order].name, .name_len = strlen(lines[order].name),
 			});
 			if (i % 3 == 0)
-				jit_timeline__find(&timeline, 0x1000, 50);
+				jit_timeline__find(&timeline, JIT_SPAN_ALL, 0x1000, 50);
 		}
 		ok = ok && has_names(&timeline);
 		jit_timeline__exit(&timeline);

@@ -28,8 +28,8 @@ static bool look(struct fixture *f, bool takes_open_line)
 	perf_map_file__poll(&f->file);
 	f->index->version = f->file.version;
 	perf_map_index__add_batch(f->index, (struct perf_map_batch){
-		.absent_at = f->now, .seen_at = f->now + 1, .end = f->file.version.size,
-		.takes_open_line = takes_open_line,
+		.absent_at = f->now, .seen_at = f->now + 1, .looked_at = f->now + 1,
+		.end = f->file.version.size, .takes_open_line = takes_open_line,
 	});
 	f->now++;
 	for (f->nr_slices = 1; perf_map_index__load(f->index, f->file.fd, &f->filter); )

@@ -40,9 +40,9 @@ static const struct {
 	CASE("0 ffffffffffffffff all\n", "0 ffffffffffffffff all|"),
 	CASE("1 ffffffffffffffff wraps\n", "!|"),
 	CASE("10000000000000000 40 wide\n", "!|"),
-	CASE("1000 0 empty\n1000 -40 negative\n", "!|!|"),
+	CASE("1000 0 empty\n1000 -40 negative\n", ".|!|"),
 	CASE("Start Size Name\n10g0 40 x\n1000 4g x\n0x 40 x\n2000 8 b\n", "!|!|!|!|2000 8 b|"),
-	CASE("1000\n1000 40\n1000 40\t\n1000 0", "!|!|!|!|"),
+	CASE("1000\n1000 40\n1000 40\t\n1000 0", "!|!|!|.|"),
 };
 
 static int temp_with(const void *text, size_t len)

@@ -18,6 +18,8 @@
 enum content {
 	CONTENT_UNCHECKED,
 	CONTENT_OBJECT,
+	/* As Wine and .NET map it. */
+	CONTENT_PE,
 	CONTENT_OTHER,
 	/* The file is gone, or we may not read it. */
 	CONTENT_UNKNOWN,
@@ -107,9 +109,9 @@ static enum content read_content(const char *name, const struct nsinfo *nsi)
 	if (got < 0)
 		return CONTENT_UNKNOWN;
 
-	/* ELF, or PE as Wine and .NET map it. */
-	return !memcmp(magic, ELFMAG, SELFMAG) || !memcmp(magic, "MZ", 2) ? CONTENT_OBJECT :
-									    CONTENT_OTHER;
+	if (!memcmp(magic, "MZ", 2))
+		return CONTENT_PE;
+	return memcmp(magic, ELFMAG, SELFMAG) ? CONTENT_OTHER : CONTENT_OBJECT;
 }
 
 static bool file_is_jit(enum map_kind kind, enum content content)
@@ -127,15 +129,9 @@ bool map_kind__is_jit(enum map_kind kind, const char *name, const struct nsinfo 
 	return file_is_jit(kind, read_content(name, nsi));
 }
 
-bool map__is_jit(struct map *map)
+static enum content map__content(struct map *map)
 {
-	enum map_kind kind = map__kind(map);
 	struct dso *dso = map__dso(map);
-
-	if (!map_kind__is_file(kind))
-		return kind == MAP_KIND__JIT;
-	if (!(map__prot(map) & PROT_EXEC) || dso__has_build_id(dso))
-		return false;
 
 	if (dso__content(dso) == CONTENT_UNCHECKED) {
 		/* An object that is gone can still have symbols, from a debug file. */
@@ -145,5 +141,26 @@ bool map__is_jit(struct map *map)
 				      read_content(dso__long_name(dso), dso__nsinfo(dso)));
 		mutex_unlock(dso__lock(dso));
 	}
-	return file_is_jit(kind, dso__content(dso));
+	return dso__content(dso);
+}
+
+bool map__is_jit(struct map *map)
+{
+	enum map_kind kind = map__kind(map);
+
+	if (!map_kind__is_file(kind))
+		return kind == MAP_KIND__JIT;
+	if (!(map__prot(map) & PROT_EXEC) || dso__has_build_id(map__dso(map)))
+		return false;
+	return file_is_jit(kind, map__content(map));
+}
+
+bool map__is_missing(struct map *map)
+{
+	return map__content(map) == CONTENT_UNKNOWN;
+}
+
+bool map__is_pe(struct map *map)
+{
+	return dso__content(map__dso(map)) == CONTENT_PE;
 }

@@ -41,6 +41,11 @@ bool map_kind__is_jit(enum map_kind kind, const char *name, const struct nsinfo 
 /* The same for a map, whose dso remembers what the file holds. */
 bool map__is_jit(struct map *map);
 
+/* Is its file gone, or not ours to read, with no symbols elsewhere? */
+bool map__is_missing(struct map *map);
+/* Is it of a PE file? Only after map__is_jit(). */
+bool map__is_pe(struct map *map);
+
 /* Was the file unlinked, or did it never have a path, when @name was taken? */
 bool map_name__is_deleted(const char *name);
 

@@ -37,16 +37,19 @@ move_to_cache() {
 # Page faults give data addresses, and the perf map claims them all.
 test_data_addresses() {
 	# shellcheck disable=SC2034
-	local profile_event=(-e page-faults:u -c 1) faults name
+	local profile_event=(-e page-faults:u -c 1) faults name addr rest ip
 
 	record_jitmem launched memfd-dual -d -N || return
 	echo "1000 ffffffffffff0000 claimed" > "$workload_map"
 
 	# A line is: ADDRESS SYMBOL (DSO), for the data and then for the code.
-	# The fault that brings in the JIT code itself is not about data.
+	# Faults on the JIT's code, and those that bring in an instruction, are not about data.
 	faults=$(perf script -i "$perf_data" -F addr,ip,sym,dso 2> /dev/null |
 		 grep -v "^ *${workload_info%???}" |
-		 sed -E 's/^ *[0-9a-f]+ +//; s/\) +[0-9a-f]+ .*/)/' | sort -u)
+		 sed -E 's/^ *([0-9a-f]+) +(.*\)) +([0-9a-f]+) .*/\1 \3 \2/' |
+		 while read -r addr ip rest; do
+			((0x$addr >= 0x$ip && 0x$addr < 0x$ip + 16)) || echo "$rest"
+		 done | sort -u)
 	for name in "[stack]" "//anon" "/memfd:jitmem (deleted)"; do
 		grep -qxF "[unknown] ($name)" <<< "$faults" ||
 			fail "No raw data address in $name" || return

@@ -20,7 +20,7 @@ expect_note() {
 		# shellcheck disable=SC2086
 		timeout --foreground -s KILL 20 perf $tool -i "$perf_data" > "$test_dir/stdout" \
 			2> "$stderr" && expect_stderr "$share$1" || return
-		[ "$(cat "$stderr" "$test_dir/stdout" | grep -c "of the samples are")" -eq 1 ] ||
+		[ "$(cat "$stderr" "$test_dir/stdout" | grep -c "% of the samples")" -eq 1 ] ||
 			fail "Not said once: $(cat "$stderr")" || return
 		# shellcheck disable=SC2086
 		perf $tool -q -i "$perf_data" > /dev/null 2> "$stderr" && expect_silence || return
@@ -48,8 +48,10 @@ test_not_in_map() {
 }
 
 test_several_names() {
+	local share='[0-9]% of the samples have JIT names that may be wrong, in hot \(pid [0-9]+\)'
+
 	printf '%s 40 old\n%s 40 new\n' "$workload_info" "$workload_info" > "$workload_map" &&
-		expect_note " at addresses that had several names"
+		expect_note ": their addresses had several names"
 }
 
 test_one_name_twice() {
@@ -68,6 +70,21 @@ test_replaced_program() {
 	local share=${share/JIT code of hot/moved text of old}
 
 	test_replaced_at_exit unaided && expect_note ".*the file is gone or was replaced"
+}
+
+# test_remedy FILE REGEX: a runtime is known by the files that it maps.
+test_remedy() {
+	head -c 65536 /dev/zero > "$test_dir/$1" &&
+		launch_script -- "file:$test_dir/$1" private code:0 ready run:0:hot &&
+		expect_note ".*no perf map in /tmp\. $2"
+}
+
+test_pe_file() {
+	local share=${share/JIT code/PE files}
+
+	printf MZ > "$test_dir/app.dll" && truncate -s 64K "$test_dir/app.dll" &&
+		launch_script -- "file:$test_dir/app.dll" code:8 ready run:8:hot &&
+		expect_note " with no name: perf has no symbols for them"
 }
 
 test_small_share() {
@@ -89,6 +106,10 @@ run_case "Several names" test_several_names
 run_case "One name twice" test_one_name_twice
 run_case "Moved text of a library" test_moved_library
 run_case "Moved text of a replaced program" test_replaced_program
+run_case "The remedy for the JVM" test_remedy libjvm.so "Run 'jcmd"
+run_case "The remedy for .NET" test_remedy libcoreclr.so "Start it with DOTNET_PerfMapEnabled"
+run_case "The remedy for any other" test_remedy libpcre2.so "Have its JIT write"
+run_case "A PE file" test_pe_file
 run_case "A small share" test_small_share
 run_case "An ordinary program" test_ordinary
 finish_cases

@@ -17,8 +17,8 @@ test_only_hit() {
 }
 
 test_one_range() {
-	launch_script -- own line:0:replaced:300000 jit:0:hot sleep:50 ready run:0:hot && remove_maps &&
-		expect_names hot || return
+	launch_script -- own line:0:replaced:300000 jit:0:hot sleep:50 ready run:0:hot &&
+		remove_maps && expect_names hot || return
 	[ "$(grep -ao replaced "$perf_data" | wc -l)" -lt 1000 ] ||
 		fail "Lines that never named a sample are in the recording"
 }

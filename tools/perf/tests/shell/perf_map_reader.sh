@@ -34,8 +34,8 @@ test_later_line() {
 
 test_bad_lines() {
 	write_map '# fine\n%s 0 empty\nzz 40 word\nffffffffffffffff 2 over\n%s 40 good\n' &&
-		expect_symbol good &&
-		expect_stderr "^$workload_map: skipped 3 bad lines, first line 2: SIZE is 0 $"
+		expect_symbol good || return
+	expect_stderr "^$workload_map: skipped 2 bad lines, first line 3: START or SIZE is not"
 }
 
 test_long_name() {

@@ -14,8 +14,9 @@ reuse=(jit:9:pause jit:0:first run:0:first "${pause[@]}" jit:0:second run:0:seco
 	jit:0:third run:0:third)
 
 test_reuse() {
-	launch_script "$@" -- ready "${reuse[@]}" && expect_names first second third pause &&
-		expect_silence
+	launch_script "$@" -- ready "${reuse[@]}" && expect_names first second third pause || return
+	# Only the moments around each change are in doubt.
+	[ ! -s "$stderr" ] || expect_stderr "^Warning: [0-9]\.[0-9]% .* between two looks"
 }
 
 test_reuse_pipe() {
@@ -95,15 +96,15 @@ test_rows_and_chains() {
 	local out name
 
 	test_reuse -g --user-callchains || return
-	out=$(perf script -i "$perf_data" -F comm,ip,sym | awk '
+	out=$(perf script -q -i "$perf_data" -F comm,ip,sym | awk '
 		/^[^\t]/ { comm = $1 } /^\t/ && $2 ~ /^(first|second|third)$/ && $2 != comm')
 	[ -z "$out" ] || fail "Wrong names in call chains: $out" || return
 
-	out=$(perf report -i "$perf_data" --stdio --no-children -g none -s sym)
+	out=$(perf report -i "$perf_data" --stdio -q --no-children -g none -s sym)
 	for name in first second third; do
 		grep -q "\[\.\] $name\b" <<< "$out" || fail "No row for $name: $out" || return
 	done
-	out=$(perf report -i "$perf_data" --stdio --no-children -g folded,0 -s dso)
+	out=$(perf report -i "$perf_data" --stdio -q --no-children -g folded,0 -s dso)
 	for name in first second third; do
 		grep -q "%.*$name" <<< "$out" || fail "No call chain for $name: $out" || return
 	done

@@ -73,10 +73,11 @@ test_two_in_one_file() {
 		grep -q "two processes with one pid" "$record_log"
 }
 
-# as_user SETUP: a user's JIT, whose map at $map the shell code SETUP replaces.
+# as_user SETUP [STEP]: a user's JIT, whose map at $map the shell code SETUP replaces.
 as_user() {
 	rm -f "$go"
-	start_workload "${jitscript[@]}" "uid:$user" jit:0:hot ready "await:$go" run:0:hot || return
+	start_workload "${jitscript[@]}" "uid:$user" jit:0:hot "${2:-close}" ready "await:$go" \
+		run:0:hot || return
 	# shellcheck disable=SC2034 # SETUP uses it.
 	map=$workload_map
 	echo "$workload_info 40 top_secret" > /tmp/secret && chmod 600 /tmp/secret &&
@@ -84,7 +85,7 @@ as_user() {
 }
 
 test_trusted() {
-	as_user "$1" && remove_maps && expect_names hot
+	as_user "$@" && remove_maps && expect_names hot
 }
 
 test_refused() {
@@ -107,8 +108,8 @@ test_unsaved() {
 # in_container SETUP: the same for a container with the root $root.
 in_container() {
 	rm -f "$go"
-	start_workload "${container[@]}" "${own_tmp[@]}" "${jitscript[@]}" jit:0:hot ready \
-		"await:$go" run:0:hot:150 || return
+	start_workload "${container[@]}" "${own_tmp[@]}" "${jitscript[@]}" jit:0:hot close \
+		ready "await:$go" run:0:hot:150 || return
 	pid=$(child_of "$workload_job")
 	root=/proc/$pid/root
 	cp "$root/tmp/perf-1.map" /tmp/outside && eval "$1" && attach_and_go "$pid"
@@ -127,7 +128,7 @@ test_link_out_with_our_tmp() {
 	rm -f "$go"
 	mkdir -p /tmp/hidden &&
 		start_workload "${container[@]}" sh -c "$hide" sh "${jitscript[@]}" \
-		jit:0:hot ready "await:$go" run:0:hot:150 || return
+		jit:0:hot close ready "await:$go" run:0:hot:150 || return
 	pid=$(child_of "$workload_job")
 	mv /tmp/perf-1.map /tmp/hidden/map && ln -s /tmp/hidden/map /tmp/perf-1.map &&
 		attach_and_go "$pid" && rm /tmp/perf-1.map && expect_names "hot=[unknown]"
@@ -192,5 +193,7 @@ run_case "A third user's file, with --force" test_unsaved
 		'ln -sf /tmp/secret $map; chown -h $user $map' "not theirs"
 	run_case "A hard link to a secret" test_refused 'ln -f /tmp/secret $map' "hard link"
 	run_case "A FIFO" test_refused 'rm $map; mkfifo $map' "not a regular file"
+	run_case "A link to a secret, while the real map is open" test_trusted \
+		'ln -sf /tmp/secret $map; chown -h $user $map' sleep:0
 }
 finish_cases

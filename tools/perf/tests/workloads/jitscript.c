@@ -7,6 +7,8 @@
  * code has the right name if its symbol and its comm are the same.
  *
  *   private, shared     map new memory for the slots (private, if no step says)
+ *   file:PATH           or map the beginning of this file, privately, over any slots
+ *   remap               put new memory in the place of the slots
  *   code:SLOT[:VARIANT] put a function there; variant 1 has other instructions
  *   line:SLOT:NAME[:N]  list it in the perf map, N times
  *   jit:SLOT:NAME       both of these
@@ -14,7 +16,9 @@
  *   fill:COUNT          list so many functions of 100 bytes a line, which never run
  *   run:SLOT:NAME[:MS]  run it for so much CPU time (default 60)
  *   sleep:MS            do nothing
- *   own                 write to a perf map of this pid from now on, and empty it
+ *   own[:DIR]           write to a perf map of this pid from now on, and empty it
+ *   close               close it; the next line begins it anew, as a snapshot does
+ *   buffer              leave it to stdio when lines are written
  *   protect             take the right to execute away, and give it back
  *   fork ... end        a child does these steps
  *   wait                for the children
@@ -68,6 +72,7 @@ static const u8 variants[][16] = {
 
 static char *arena;
 static FILE *map;
+static bool is_buffered;
 
 static void check(bool ok, const char *what)
 {
@@ -77,16 +82,16 @@ static void check(bool ok, const char *what)
 	}
 }
 
-static void map_arena(unsigned long at, int flags)
+static void map_arena(unsigned long at, int flags, int fd)
 {
-	arena = mmap((void *)at, ARENA_SIZE, PROT_RWX, flags | MAP_ANONYMOUS, -1, 0);
+	arena = mmap((void *)at, ARENA_SIZE, PROT_RWX, flags | (fd < 0 ? MAP_ANONYMOUS : 0), fd, 0);
 	check(arena != MAP_FAILED, "mmap");
 }
 
 static char *slot(const char *number)
 {
 	if (!arena)
-		map_arena(0, MAP_PRIVATE);
+		map_arena(0, MAP_PRIVATE, -1);
 	return arena + atoi(number) * SLOT_SIZE % ARENA_SIZE;
 }
 
@@ -95,13 +100,18 @@ static unsigned long address_of(const char *at)
 	return (unsigned long)at;
 }
 
-static void open_own_map(void)
+static void close_map(void)
 {
-	char path[32];
+	check(!map || !fclose(map), "write");
+	map = NULL;
+}
 
-	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
-	if (map)
-		fclose(map);
+static void open_own_map(const char *dir)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/perf-%d.map", *dir ? dir : "/tmp", getpid());
+	close_map();
 	map = fdopen(open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0644), "a");
 	check(map, path);
 }
@@ -109,7 +119,7 @@ static void open_own_map(void)
 static FILE *own_map(void)
 {
 	if (!map)
-		open_own_map();
+		open_own_map("");
 	return map;
 }
 
@@ -121,7 +131,7 @@ static void put_code(char *at, const char *variant)
 
 static void flush(void)
 {
-	check(!fflush(map), "write");
+	check(is_buffered || !fflush(map), "write");
 }
 
 static void put_line(char *at, const char *name, int count)
@@ -171,9 +181,16 @@ static void exec_rest(const char **steps, int nr)
 static void do_step(const char *verb, const char *a, const char *b, const char *c)
 {
 	if (!strcmp(verb, "private") || !strcmp(verb, "shared")) {
-		map_arena(0, verb[0] == 's' ? MAP_SHARED : MAP_PRIVATE);
+		map_arena(0, verb[0] == 's' ? MAP_SHARED : MAP_PRIVATE, -1);
+	} else if (!strcmp(verb, "file")) {
+		int fd = open(a, O_RDONLY);
+
+		check(fd >= 0, a);
+		map_arena(address_of(arena), MAP_PRIVATE | (arena ? MAP_FIXED : 0), fd);
+	} else if (!strcmp(verb, "remap")) {
+		map_arena(address_of(slot("0")), MAP_PRIVATE | MAP_FIXED, -1);
 	} else if (!strcmp(verb, "at")) {
-		map_arena(strtoul(a, NULL, 16), MAP_PRIVATE);
+		map_arena(strtoul(a, NULL, 16), MAP_PRIVATE, -1);
 	} else if (!strcmp(verb, "code")) {
 		put_code(slot(a), b);
 	} else if (!strcmp(verb, "line")) {
@@ -194,7 +211,11 @@ static void do_step(const char *verb, const char *a, const char *b, const char *
 	} else if (!strcmp(verb, "run")) {
 		run(slot(a), b, *c ? atoi(c) : 60);
 	} else if (!strcmp(verb, "own")) {
-		open_own_map();
+		open_own_map(a);
+	} else if (!strcmp(verb, "close")) {
+		close_map();
+	} else if (!strcmp(verb, "buffer")) {
+		is_buffered = true;
 	} else if (!strcmp(verb, "protect")) {
 		check(!mprotect(slot("0"), ARENA_SIZE, PROT_READ) &&
 		      !mprotect(arena, ARENA_SIZE, PROT_RWX), "mprotect");
@@ -250,6 +271,7 @@ static int jitscript(int argc, const char **argv)
 			else
 				alarm(TIMEOUT_SECS);
 		} else if (!strcmp(step, "end")) {
+			close_map();
 			_exit(0);
 		} else if (!strcmp(step, "exec")) {
 			exec_rest(argv + i + 1, argc - i - 1);

@@ -106,7 +106,7 @@ static bool entry__read_map(const struct entry *entry, int fd)
 
 		perf_map_bad_lines__note(&bad, &line, number);
 		if (line.name)
-			err = jit_timeline__add(&entry->process->names, &(struct jit_line){
+			err = jit_timeline__add(&entry->process->names.lines, &(struct jit_line){
 				.order = line.offset, .start = line.start, .size = line.size,
 				.absent_at = batch.absent_at, .seen_at = batch.seen_at,
 				.name = line.name, .name_len = line.name_len,

@@ -192,7 +192,7 @@ bool unwind_jit__is_jit_ip(struct thread *thread, u64 ip, u64 time)
 	bool ret;
 
 	addr_location__init(&al);
-	thread__find_symbol(thread, PERF_RECORD_MISC_USER, ip, time, &al);
+	thread__find_map(thread, PERF_RECORD_MISC_USER, ip, &al);
 	ret = unwind_jit__is_jit_map(thread, al.map, time);
 	addr_location__exit(&al);
 	return ret;
@@ -309,7 +309,7 @@ static enum caller chain__check_caller(const struct chain *chain, u64 ip)
 	addr_location__init(&al);
 	addr_location__init(&next);
 
-	thread__find_symbol(thread, PERF_RECORD_MISC_USER, ip, time, &al);
+	thread__find_map(thread, PERF_RECORD_MISC_USER, ip, &al);
 	if (!al.map || !(map__prot(al.map) & PROT_EXEC))
 		goto out;
 

@@ -12,6 +12,7 @@
 #include "maps.h"
 #include "process.h"
 #include "thread.h"
+#include "vdso.h"
 
 struct dso *machine__findnew_jit_dso(struct machine *machine, pid_t pid)
 {
@@ -51,30 +52,60 @@ static bool addr_location__move_to(struct addr_location *al, struct dso *dso, u6
 	return view;
 }
 
+static bool addr_location__may_be_listed(struct addr_location *al, u64 time)
+{
+	struct dso *dso = map__dso(al->map);
+
+	return !dso__kernel(dso) && !dso__is_vdso(dso) && (map__prot(al->map) & PROT_EXEC) &&
+	       thread__may_have_perf_map(al->thread, time);
+}
+
+/* A line may be about JIT code whose place the file has taken. */
+static struct jit_hit weigh_for_file(struct jit_hit hit, struct map *map)
+{
+	bool is_untimed = hit.seen_at == TIME_LATEST;
+
+	/* With no time to rule that out, it must not stand in for a library that is missing. */
+	if (!hit.sym || (is_untimed ? map__is_missing(map) : hit.seen_at < map__mapped_at(map)))
+		return (struct jit_hit){};
+
+	/* Nothing tells the order of two things that are older than the recording. */
+	if (!hit.doubt && (is_untimed || (!hit.absent_at && !map__mapped_at(map))))
+		hit.doubt = JIT_DOUBT__IN_FILE;
+	return hit;
+}
+
 enum jit_naming addr_location__find_symbol(struct addr_location *al, u64 time)
 {
+	bool is_jit = map__is_jit(al->map);
 	struct jit_hit hit;
 	struct dso *dso;
 	u64 ip;
 
-	if (!map__is_jit(al->map)) {
+	al->doubt = JIT_DOUBT__NONE;
+	if (!is_jit) {
 		al->sym = map__find_symbol(al->map, al->addr);
-		return JIT_NAMING__NOT_JIT;
+		if (al->sym || !addr_location__may_be_listed(al, time))
+			return JIT_NAMING__NOT_JIT;
 	}
 
 	ip = map__unmap_ip(al->map, al->addr);
 	hit = jit_process__find(thread__maps(al->thread), thread__pid(al->thread), al->map, ip,
 				time, &dso);
+	if (!is_jit)
+		hit = weigh_for_file(hit, al->map);
 	al->sym = hit.sym;
 
 	/* An unlisted address keeps its file's name, but perf has never shown one on hugetlbfs. */
-	if ((al->sym || (map_kind__is_file(map__kind(al->map)) &&
+	if ((al->sym || (is_jit && map_kind__is_file(map__kind(al->map)) &&
 			 (map__flags(al->map) & MAP_HUGETLB))) &&
 	    !addr_location__move_to(al, dso, ip))
 		al->sym = NULL;
 	dso__put(dso);
 
 	if (!al->sym)
-		return JIT_NAMING__UNNAMED;
-	return hit.is_guess ? JIT_NAMING__GUESSED : JIT_NAMING__NAMED;
+		return is_jit ? JIT_NAMING__UNNAMED : JIT_NAMING__NOT_JIT;
+
+	al->doubt = hit.doubt;
+	return JIT_NAMING__NAMED;
 }

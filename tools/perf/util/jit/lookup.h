@@ -14,13 +14,12 @@ enum jit_naming {
 	JIT_NAMING__NOT_JIT,
 	JIT_NAMING__UNNAMED,
 	JIT_NAMING__NAMED,
-	/* Named by the last of several lines, though any of them may have been current. */
-	JIT_NAMING__GUESSED,
 };
 
 /*
  * Set @al->sym for the address that thread__find_map() has found, as of @time. Where
- * a perf map names it, @al->map and @al->addr become those of that map's dso.
+ * a perf map names it, @al->map and @al->addr become those of that map's dso, and
+ * @al->doubt tells whether the name may be wrong.
  */
 enum jit_naming addr_location__find_symbol(struct addr_location *al, u64 time);
 

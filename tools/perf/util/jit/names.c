@@ -45,12 +45,14 @@ void jit_names__event(struct perf_session *session, const union perf_event *even
 {
 	struct jit_names *names = session->machines.host.jit_names;
 	struct names_reader in;
+	enum names_kind kind = names_reader__open(&in, event);
 
 	if (!names)
 		return;
 
 	mutex_lock(&names->lock);
-	if (names_reader__open(&in, event) == NAMES__CLOCK)
+	names->has_met_records |= kind == NAMES__PROCESS;
+	if (kind == NAMES__CLOCK)
 		names->clock = names_reader__number(&in);
 	if (!names->ahead)
 		saved_names__read_record(&names->saved, event);

@@ -23,6 +23,8 @@ struct jit_names {
 	struct perf_session *ahead;
 	struct saved_names saved;
 	bool has_read_saved;
+	/** @has_met_records: The events so far have told of some process's perf map. */
+	bool has_met_records;
 	/** @clock: Stands in for the time of a sample that has none. */
 	u64 clock;
 	/** @live_by_inode: The readers of files in /tmp that are in use. */

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Tell the user why JIT code or moved text shows as raw addresses, and what to do. */
+/* Tell the user why samples have no name, or one that may be wrong, and what to do. */
 #include "note.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <linux/kernel.h>
 #include <linux/zalloc.h>
 
@@ -13,46 +14,127 @@
 #include "machine.h"
 #include "map.h"
 #include "moved-text/marks.h"
+#include "mutex.h"
 #include "process.h"
+#include "runtimes.h"
 #include "strbuf.h"
 #include "thread.h"
+#include "ui/ui.h"
 
-/* Fewer raw addresses than this are not worth a message. */
-#define MIN_PERCENT	2
-#define MAX_NOTES	4
+/* Smaller shares than these are not worth a message. */
+#define MIN_UNNAMED_PERCENT	2
+#define MIN_DOUBTED_PERCENT	0.1
+#define MAX_NOTES		4
+#define MIN_LIVE_SAMPLES	200
 
+/* The first are those of enum jit_doubt. */
 enum cause {
-	CAUSE_NO_MAP,
+	CAUSE_NO_MAP = JIT_DOUBT__NR,
 	CAUSE_MAP_REFUSED,
 	CAUSE_NOT_IN_MAP,
 	CAUSE_NOT_SAVED,
 	CAUSE_MOVED_TEXT,
 	CAUSE_NO_MAP_OR_MOVED,
-	/* These have a name. */
-	CAUSE_GUESSED,
+	CAUSE_PE_FILE,
 	NR_CAUSES,
+};
+
+static const struct {
+	/* For the sort key and the field of perf script. */
+	const char *word;
+	/* A detail, if there is one, follows it. */
+	const char *cause;
+	/* NULL if it depends on the runtime. */
+	const char *remedy;
+} texts[NR_CAUSES] = {
+	[JIT_DOUBT__NONE] = { .word = "-" },
+	[JIT_DOUBT__REUSED] = {
+		"reused", "their addresses got other names between two looks at the perf map",
+		"Give perf record a free CPU or -r, or the JIT more room for its code",
+	},
+	[JIT_DOUBT__UNTIMED] = {
+		"untimed", "their addresses had several names, and the last is shown",
+		"perf record tells them apart if it can follow the map and save it",
+	},
+	[JIT_DOUBT__BUFFERED] = {
+		"buffered", "it buffers its lines, so they do not tell when code was replaced",
+		"Have it flush each line, or give it room so that it reuses no address",
+	},
+	[JIT_DOUBT__SHARED] = {
+		"shared", "several processes list their own code at these addresses in one file",
+		"Have each process write a perf map of its own",
+	},
+	[JIT_DOUBT__LATE] = {
+		"late", "they were listed later, when other code may have had their addresses",
+	},
+	[JIT_DOUBT__STALE] = {
+		"stale", "they are from a snapshot of its code that is older than the samples",
+	},
+	[JIT_DOUBT__REMAPPED] = {
+		"remapped", "their memory was mapped or protected anew since they were listed",
+		"Have the runtime list the code that it puts into new memory",
+	},
+	[JIT_DOUBT__LEFT_OVER] = {
+		"leftover", "its perf map is older than it is, and may be an earlier process's",
+		"If so, remove the file. If not, touch it once the process has started",
+	},
+	[JIT_DOUBT__IN_FILE] = {
+		"file", "they are in a file, which may have taken the place of the listed code",
+		"perf record can tell if it starts the program and saves its perf map",
+	},
+	[CAUSE_NO_MAP] = { .cause = "there is no perf map in /tmp" },
+	[CAUSE_MAP_REFUSED] = {
+		.cause = "its perf map was refused:\n  ",
+		.remedy = "Give the process a regular file that its user owns",
+	},
+	[CAUSE_NOT_IN_MAP] = { .cause = "the addresses are not in its perf map" },
+	[CAUSE_NOT_SAVED] = {
+		.cause = "the recording lacks their names:\n  ",
+		.remedy = "The process's perf map still gives them, if it is in /tmp",
+	},
+	[CAUSE_NO_MAP_OR_MOVED] = {
+		.cause = "there is no perf map, and recovery as moved text was denied:\n  ",
+		.remedy = "Have a JIT write a perf map. For moved text, attach with perf record -p",
+	},
+	[CAUSE_MOVED_TEXT] = {
+		.cause = "recovery was denied:\n  ",
+		.remedy =
+			"Record as root or as its user, and keep its files or give them with --symfs",
+	},
+	[CAUSE_PE_FILE] = {
+		.cause = "perf has no symbols for them, and no perf map lists the code",
+	},
 };
 
 struct note {
 	pid_t pid;
-	enum cause cause;
-	const char *detail;
+	int cause;
+	const char *detail, *remedy;
 	char comm[16];
 	u64 nr_samples;
 };
 
 struct jit_notes {
 	u64 nr_samples;
-	/* By pid and cause. */
+	/* Guards the notes, which are by pid and cause. */
+	struct mutex lock;
 	struct intlist *notes;
+	bool has_shown;
 };
+
+const char *jit_doubt__name(u8 doubt)
+{
+	return texts[doubt].word;
+}
 
 void jit_notes__start(struct machine *machine)
 {
 	machine->jit_notes = zalloc(sizeof(*machine->jit_notes));
 	if (machine->jit_notes)
 		machine->jit_notes->notes = intlist__new(NULL);
-	if (machine->jit_notes && !machine->jit_notes->notes)
+	if (machine->jit_notes && machine->jit_notes->notes)
+		mutex_init(&machine->jit_notes->lock);
+	else
 		zfree(&machine->jit_notes);
 }
 
@@ -77,158 +159,196 @@ static enum cause find_cause(struct addr_location *al, u64 time, const char **de
 	return *detail ? CAUSE_NO_MAP_OR_MOVED : CAUSE_NO_MAP;
 }
 
+static const char *find_remedy(struct thread *thread, int cause)
+{
+	struct jit_runtime runtime = maps__jit_runtime(thread__maps(thread));
+
+	return texts[cause].remedy ?: cause == CAUSE_NO_MAP ? runtime.enable :
+	       cause == CAUSE_NOT_IN_MAP ? runtime.complete :
+	       cause == CAUSE_PE_FILE ? runtime.precompiled : runtime.refresh;
+}
+
+static struct note *note__new(struct thread *thread, int cause, const char *detail)
+{
+	struct note *note = zalloc(sizeof(*note));
+
+	if (!note)
+		return NULL;
+
+	note->pid = thread__pid(thread);
+	note->cause = cause;
+	note->detail = detail;
+	note->remedy = find_remedy(thread, cause);
+	scnprintf(note->comm, sizeof(note->comm), "%s", thread__comm_str(thread));
+	for (char *c = note->comm; *c; c++) {
+		if ((u8)*c < ' ' || *c == 0x7f)
+			*c = '?';
+	}
+	return note;
+}
+
 void jit_notes__count(struct machine *machine, struct addr_location *al, u64 time,
 		      enum jit_naming naming)
 {
 	struct jit_notes *notes = machine->jit_notes;
-	enum cause cause = CAUSE_GUESSED;
 	const char *detail = NULL;
+	int cause = al->doubt;
 	struct int_node *node;
-	struct note *note;
 
 	if (!notes)
 		return;
 
-	notes->nr_samples++;
-	if (naming == JIT_NAMING__NOT_JIT || naming == JIT_NAMING__NAMED || al->filtered)
+	WRITE_ONCE(notes->nr_samples, notes->nr_samples + 1);
+	if (al->filtered)
 		return;
 
 	if (naming == JIT_NAMING__UNNAMED)
 		cause = find_cause(al, time, &detail);
+	else if (al->map && !al->sym && map__is_pe(al->map))
+		cause = CAUSE_PE_FILE;
 
 	/* With no perf map to show that there is a JIT, a private file is more likely a library. */
-	if (cause == CAUSE_NO_MAP && map_kind__is_file(map__kind(al->map)) &&
-	    map__kind(al->map) != MAP_KIND__WRITABLE_FILE)
+	if (!cause || (cause == CAUSE_NO_MAP && map_kind__is_file(map__kind(al->map)) &&
+		       map__kind(al->map) != MAP_KIND__WRITABLE_FILE))
 		return;
 
+	mutex_lock(&notes->lock);
 	node = intlist__findnew(notes->notes, (long)thread__pid(al->thread) * NR_CAUSES + cause);
-	if (!node)
-		return;
-
-	note = node->priv;
-	if (!note) {
-		note = zalloc(sizeof(*note));
-		if (!note) {
-			intlist__remove(notes->notes, node);
-			return;
-		}
-		node->priv = note;
-		*note = (struct note){ thread__pid(al->thread), cause, detail, "", 0 };
-		scnprintf(note->comm, sizeof(note->comm), "%s", thread__comm_str(al->thread));
-		for (char *c = note->comm; *c; c++) {
-			if ((u8)*c < ' ' || *c == 0x7f)
-				*c = '?';
-		}
-	}
-	note->nr_samples++;
-}
-
-static const struct {
-	/* The detail, if there is one, follows it. */
-	const char *cause;
-	const char *remedy;
-} texts[NR_CAUSES] = {
-	[CAUSE_NO_MAP] = {
-		"with no name:\n  there is no perf map in /tmp",
-		"Have the runtime write one, as node --perf-basic-prof does",
-	},
-	[CAUSE_MAP_REFUSED] = {
-		"with no name:\n  its perf map was refused:\n  ",
-		"Give the process a regular file that its user owns",
-	},
-	[CAUSE_NOT_IN_MAP] = {
-		"with no name:\n  the addresses are not in its perf map",
-		"Have the runtime list all its code, or write the map again",
-	},
-	[CAUSE_NOT_SAVED] = {
-		"with no name:\n  the recording lacks their names:\n  ",
-		"The process's perf map still gives them, if it is in /tmp",
-	},
-	[CAUSE_NO_MAP_OR_MOVED] = {
-		"with no name:\n  there is no perf map, and recovery as moved text was denied:\n  ",
-		"Have a JIT write a perf map. For moved text, attach with perf record -p",
-	},
-	[CAUSE_MOVED_TEXT] = {
-		"with no name:\n  recovery was denied:\n  ",
-		"Record as root or as its user, and keep its files or give them with --symfs",
-	},
-	[CAUSE_GUESSED] = {
-		"at addresses\n  that had several names. The last is shown, and may be wrong",
-		"perf record tells them apart if it can follow the map and save it",
-	},
-};
-
-static void note__format(const struct note *note, u64 total, struct strbuf *out)
-{
-	strbuf_addf(out, "%.1f%% of the samples are in %s of %s (pid %d) %s%s.\n  %s.\n",
-		    100.0 * note->nr_samples / total,
-		    note->cause == CAUSE_MOVED_TEXT ? "moved text" : "JIT code",
-		    note->comm, note->pid, texts[note->cause].cause, note->detail ?: "",
-		    texts[note->cause].remedy);
+	if (node && !node->priv)
+		node->priv = note__new(al->thread, cause, detail);
+	if (node && node->priv)
+		((struct note *)node->priv)->nr_samples++;
+	else if (node)
+		intlist__remove(notes->notes, node);
+	mutex_unlock(&notes->lock);
 }
 
 static int note__cmp(const void *a, const void *b)
 {
-	const struct note *left = *(struct note * const *)a, *right = *(struct note * const *)b;
+	const struct note *left = a, *right = b;
 
 	if (left->nr_samples != right->nr_samples)
 		return left->nr_samples < right->nr_samples ? 1 : -1;
-	return left->pid - right->pid ?: (int)left->cause - (int)right->cause;
+	return left->pid - right->pid ?: left->cause - right->cause;
 }
 
-static void jit_notes__format(struct jit_notes *notes, struct note **sorted, struct strbuf *out)
+static bool note__is_doubt(const struct note *note)
 {
-	u64 nr_unnamed = 0, nr_left_out = 0;
-	size_t nr = 0, nr_shown = 0;
-	struct int_node *node;
+	return note->cause < JIT_DOUBT__NR;
+}
 
-	intlist__for_each_entry(node, notes->notes) {
-		sorted[nr] = node->priv;
-		if (sorted[nr]->cause != CAUSE_GUESSED)
-			nr_unnamed += sorted[nr]->nr_samples;
-		nr++;
-	}
-	qsort(sorted, nr, sizeof(*sorted), note__cmp);
+/* All names in doubt are one figure, with the cause that most of them have. */
+static void format_doubts(const struct note *sorted, size_t nr, double percent, struct strbuf *out)
+{
+	const struct note *first = NULL;
+	u64 sum = 0;
 
 	for (size_t i = 0; i < nr; i++) {
-		/* A name that may be wrong is always worth a message. */
-		if (sorted[i]->cause != CAUSE_GUESSED &&
-		    nr_unnamed * 100 < notes->nr_samples * MIN_PERCENT)
+		if (note__is_doubt(&sorted[i])) {
+			first = first ?: &sorted[i];
+			sum += sorted[i].nr_samples;
+		}
+	}
+	if (sum * percent < MIN_DOUBTED_PERCENT)
+		return;
+
+	strbuf_addf(out,
+		    "%.1f%% of the samples have JIT names that may be wrong, %s %s (pid %d):\n",
+		    sum * percent, sum == first->nr_samples ? "in" : "as in", first->comm,
+		    first->pid);
+	strbuf_addf(out, "  %s.\n  %s.\n", texts[first->cause].cause, first->remedy);
+	strbuf_addstr(out,
+		      "  The sort key and the perf script field 'doubt' show which they are.\n");
+}
+
+static void format_unnamed(const struct note *sorted, size_t nr, double percent, struct strbuf *out)
+{
+	u64 sum = 0, nr_left_out = 0;
+	size_t nr_notes = 0;
+
+	for (size_t i = 0; i < nr; i++)
+		sum += note__is_doubt(&sorted[i]) ? 0 : sorted[i].nr_samples;
+
+	for (const struct note *note = sorted; note < sorted + nr; note++) {
+		if (note__is_doubt(note) || sum * percent < MIN_UNNAMED_PERCENT)
 			continue;
 
-		if (nr_shown++ < MAX_NOTES)
-			note__format(sorted[i], notes->nr_samples, out);
-		else
-			nr_left_out += sorted[i]->nr_samples;
+		if (nr_notes++ >= MAX_NOTES) {
+			nr_left_out += note->nr_samples;
+			continue;
+		}
+		strbuf_addf(out, "%.1f%% of the samples are in %s of %s (pid %d) with no name:\n",
+			    note->nr_samples * percent, note->cause == CAUSE_PE_FILE ? "PE files" :
+			    note->cause == CAUSE_MOVED_TEXT ? "moved text" : "JIT code",
+			    note->comm, note->pid);
+		strbuf_addf(out, "  %s%s.\n  %s.\n", texts[note->cause].cause, note->detail ?: "",
+			    note->remedy);
 	}
 	if (nr_left_out)
 		strbuf_addf(out, "%.1f%% more are in %zu other cases like these.\n",
-			    100.0 * nr_left_out / notes->nr_samples, nr_shown - MAX_NOTES);
+			    nr_left_out * percent, nr_notes - MAX_NOTES);
 }
 
-void jit_notes__finish(struct machine *machine)
+static void jit_notes__print(struct jit_notes *notes)
 {
-	struct jit_notes *notes = machine->jit_notes;
 	struct strbuf text = STRBUF_INIT;
 	struct int_node *node;
-	struct note **sorted;
+	struct note *sorted;
+	size_t nr = 0;
 
-	if (!notes)
-		return;
-
+	mutex_lock(&notes->lock);
 	sorted = calloc(intlist__nr_entries(notes->notes) + 1, sizeof(*sorted));
-	if (sorted)
-		jit_notes__format(notes, sorted, &text);
+	intlist__for_each_entry(node, notes->notes) {
+		if (sorted)
+			sorted[nr++] = *(struct note *)node->priv;
+	}
+	mutex_unlock(&notes->lock);
+
+	if (nr) {
+		double percent = 100.0 / READ_ONCE(notes->nr_samples);
+
+		qsort(sorted, nr, sizeof(*sorted), note__cmp);
+		format_doubts(sorted, nr, percent, &text);
+		format_unnamed(sorted, nr, percent, &text);
+	}
 	if (text.len) {
 		/* stdout is buffered, and in a terminal its last lines would bury the note. */
 		fflush(stdout);
 		ui__warning("%s", text.buf);
+		notes->has_shown = true;
 	}
 	strbuf_release(&text);
 	free(sorted);
+}
+
+void jit_notes__show(struct machine *machine)
+{
+	struct jit_notes *notes = machine->jit_notes;
+
+	/* With --stdio, each screen clears the last from a terminal. */
+	if (notes && READ_ONCE(notes->nr_samples) >= MIN_LIVE_SAMPLES &&
+	    (!notes->has_shown || (use_browser <= 0 && isatty(STDOUT_FILENO))))
+		jit_notes__print(notes);
+}
+
+void jit_notes__stop(struct machine *machine)
+{
+	struct jit_notes *notes = machine->jit_notes;
+	struct int_node *node;
+
+	if (!notes)
+		return;
 
 	intlist__for_each_entry(node, notes->notes)
 		free(node->priv);
 	intlist__delete(notes->notes);
+	mutex_destroy(&notes->lock);
 	zfree(&machine->jit_notes);
+}
+
+void jit_notes__finish(struct machine *machine)
+{
+	if (machine->jit_notes)
+		jit_notes__print(machine->jit_notes);
+	jit_notes__stop(machine);
 }

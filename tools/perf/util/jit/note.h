@@ -15,4 +15,11 @@ void jit_notes__count(struct machine *machine, struct addr_location *al, u64 tim
 /* Say why samples have no name or a doubtful one, if they are many, and stop counting. */
 void jit_notes__finish(struct machine *machine);
 
+/* For perf top, whose other thread goes on counting: say it as soon as there is enough. */
+void jit_notes__show(struct machine *machine);
+void jit_notes__stop(struct machine *machine);
+
+/* One word for the doubt of a struct addr_location. */
+const char *jit_doubt__name(u8 doubt);
+
 #endif /* __PERF_JIT_NOTE_H */

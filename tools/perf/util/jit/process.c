@@ -2,8 +2,10 @@
 /* Whose names a process's code has: its own or an ancestor's, saved or in /tmp. */
 #include "process.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 #include <linux/kernel.h>
 #include <linux/refcount.h>
 #include <linux/zalloc.h>
@@ -23,6 +25,8 @@
 #include "thread.h"
 
 #define MAX_ANCESTORS 64
+/* So many samples pass before /tmp is asked again for the map of a program with no JIT. */
+#define SAMPLES_A_CHECK 1024
 
 /* Its address space and its children hold the references. */
 struct jit_process {
@@ -34,6 +38,14 @@ struct jit_process {
 	u64 exec_time;
 	/* The recording shows the fork or the exec that made it. */
 	bool has_origin;
+	/* What could be JIT code in the memory that the exec ended. */
+	struct address_ranges before_exec;
+	/* JIT memory that was mapped again, from remapped_at on. */
+	struct address_ranges remapped;
+	u64 remapped_at;
+	/* For thread__may_have_perf_map(). */
+	unsigned int nr_checks;
+	bool may_have_map;
 
 	/* Whose memory it has a copy of, since fork_time. */
 	struct jit_process *parent;
@@ -89,6 +101,8 @@ void jit_process__put(struct jit_process *process)
 
 		dso__put(process->dso);
 		address_ranges__exit(&process->inherited);
+		address_ranges__exit(&process->before_exec);
+		address_ranges__exit(&process->remapped);
 		free(process);
 		process = parent;
 	}
@@ -203,6 +217,39 @@ struct jit_sources thread__jit_sources(struct thread *thread, u64 time)
 	return sources;
 }
 
+static bool jit_process__may_be_saved(const struct jit_process *process, struct jit_names *names)
+{
+	bool is_others;
+
+	return process->parent ||
+	       saved_names__find(jit_names__saved(names), process->pid, process->time, &is_others);
+}
+
+bool thread__may_have_perf_map(struct thread *thread, u64 time)
+{
+	struct jit_names *names = maps__lock_names(thread__maps(thread));
+	struct jit_process *process;
+	char path[32];
+	bool may;
+
+	if (!names)
+		return false;
+
+	/* jit_names__time() would read ahead, but a clock is no use before its first record. */
+	if (time == TIME_LATEST && names->clock)
+		time = names->clock;
+	process = maps__findnew_jit_process(thread__maps(thread), thread__pid(thread), time);
+	may = process && (process->may_have_map ||
+			  (names->has_met_records && jit_process__may_be_saved(process, names)));
+	if (!may && process && !(process->nr_checks++ % SAMPLES_A_CHECK)) {
+		snprintf(path, sizeof(path), PERF_MAP_FORMAT, process->pid);
+		may = !access(path, F_OK);
+		process->may_have_map = may;
+	}
+	jit_names__unlock(names);
+	return may;
+}
+
 struct query {
 	struct jit_names *names;
 	u64 addr, sample_time;
@@ -213,23 +260,117 @@ struct query {
 
 static struct jit_hit jit_process__find_live(struct jit_process *process, const struct query *query)
 {
+	struct perf_map_reader *live = jit_process__live(process, query->names);
+	const struct perf_map_file *file = live ? perf_map_reader__file(live) : NULL;
+	enum jit_doubt doubt = JIT_DOUBT__NONE;
 	struct perf_map_hit hit = {};
 
-	if (process->live)
-		hit = perf_map_reader__find(jit_process__live(process, query->names), query->addr);
+	if (live)
+		hit = perf_map_reader__find(live, query->addr);
+	/* For a recording, the process that has the pid now may be a later one. */
+	if (hit.sym && query->names->machine->is_live &&
+	    perf_map_site__is_left_over(&file->site, &file->version.mtime))
+		doubt = JIT_DOUBT__LEFT_OVER;
+	else if (hit.has_rival)
+		doubt = JIT_DOUBT__UNTIMED;
+
 	return (struct jit_hit){
-		.sym = hit.sym, .seen_at = TIME_LATEST, .is_guess = hit.has_rival,
+		.sym = hit.sym, .seen_at = TIME_LATEST, .has_rival = hit.has_rival, .doubt = doubt,
 	};
+}
+
+/* Has the process written to its file in /tmp since the recording ended? */
+static bool jit_process__has_written_since(struct jit_process *process, struct jit_names *names)
+{
+	const struct jit_text *last = jit_evidence__last_text(&process->saved->names);
+	struct perf_map_reader *live = jit_process__live(process, names);
+	const struct perf_map_version *now;
+
+	if (process->saved->facts.is_gone || !live || perf_map_reader__load(live) <= 0)
+		return false;
+
+	now = &perf_map_reader__file(live)->version;
+	if (!last)
+		return !process->saved->names.lines.nr;
+	return now->size != last->size || timespec__to_ns(&now->mtime) != last->mtime;
+}
+
+/* For an address that the recording has no line for. */
+static struct jit_hit jit_process__find_unsaved(struct jit_process *process,
+						const struct query *query)
+{
+	struct jit_hit hit = jit_process__find_live(process, query);
+	const struct jit_text *last;
+
+	if (!hit.sym || !process->saved)
+		return hit;
+
+	/* An old file that the process leaves alone may also have been made for it in advance. */
+	last = jit_evidence__last_text(&process->saved->names);
+	if (jit_process__has_written_since(process, query->names))
+		hit.doubt = JIT_DOUBT__LATE;
+	else if (process->saved->facts.has_left_over && last && last->changed_at)
+		hit.sym = NULL;
+	else if (process->saved->facts.has_left_over)
+		hit.doubt = JIT_DOUBT__LEFT_OVER;
+	return hit;
+}
+
+struct own_question {
+	struct jit_question question;
+	struct jit_process *process;
+	const struct query *query;
+};
+
+static bool find_later(const struct jit_question *question, struct jit_hit *hit)
+{
+	const struct own_question *own = container_of(question, struct own_question, question);
+
+	if (!jit_process__has_written_since(own->process, own->query->names))
+		return false;
+
+	*hit = jit_process__find_live(own->process, own->query);
+	return true;
+}
+
+/* @hit has a line that may be from before the process's exec. */
+static struct jit_hit jit_process__weigh_exec(struct jit_process *process, struct jit_hit hit,
+					      u64 addr)
+{
+	/* If the old program had no code there, it has listed the new one's, as a script may. */
+	bool was_used = address_ranges__cover(&process->before_exec, addr, 1);
+	struct jit_hit next;
+
+	if (hit.seen_at > process->exec_time) {
+		hit.doubt = hit.doubt ?: was_used ? JIT_DOUBT__REMAPPED : JIT_DOUBT__NONE;
+		return hit;
+	}
+
+	next = jit_timeline__find_next(&process->saved->names.lines, JIT_SPAN_ALL, addr,
+				       process->exec_time);
+	if (next.sym) {
+		hit.sym = next.sym;
+		hit.doubt = JIT_DOUBT__LATE;
+	} else if (was_used) {
+		hit = (struct jit_hit){ .is_lost = true };
+	}
+	return hit;
 }
 
 static struct jit_hit jit_process__find_own(struct jit_process *process, const struct query *query,
 					    u64 time)
 {
 	struct saved_process *saved = process->saved;
+	struct own_question own = {
+		{ query->addr, time, !query->is_shared, process->fork_time, find_later },
+		process, query,
+	};
 	struct jit_hit hit = {};
 
-	if (query->from_live || (saved && saved->facts.refusal[0]))
+	if (saved && saved->facts.refusal[0])
 		return jit_process__find_live(process, query);
+	if (query->from_live)
+		return jit_process__find_unsaved(process, query);
 	if (!saved)
 		return hit;
 
@@ -246,11 +387,9 @@ static struct jit_hit jit_process__find_own(struct jit_process *process, const s
 		return hit;
 	}
 
-	/* A line from before an exec holds only if the new program never lists the address. */
-	hit = jit_timeline__find(&saved->names, query->addr, time);
-	if (hit.sym && process->exec_time && hit.seen_at <= process->exec_time &&
-	    process->exec_time <= time)
-		hit.sym = jit_timeline__find_next(&saved->names, query->addr, time) ?: hit.sym;
+	hit = jit_evidence__find(&saved->names, &own.question);
+	if (hit.sym && hit.absent_at < process->exec_time && process->exec_time <= time)
+		hit = jit_process__weigh_exec(process, hit, query->addr);
 	return hit;
 }
 
@@ -259,7 +398,8 @@ static bool holds_for_fork(const struct jit_hit *hit, const struct jit_process *
 			   u64 fork_time)
 {
 	/* The address was being reused during the fork, so the child may have either code. */
-	if (hit->is_changing)
+	if (hit->has_rival && !hit->is_late && hit->seen_at != TIME_LATEST &&
+	    hit->doubt == JIT_DOUBT__REUSED)
 		return false;
 
 	/* A later line is about later code, unless the whole map was written late. */
@@ -321,6 +461,15 @@ static struct jit_hit __jit_process__find(struct jit_process *process, struct qu
 		query.from_live = true;
 		jit_process__walk(process, &query, &hit, &owner);
 	}
+
+	/*
+	 * The event for new memory is the same as for an mprotect(). A JIT that protects its
+	 * code does so while it adds to its map, so only one that has stopped is in doubt.
+	 */
+	if (hit.sym && !hit.doubt && owner->saved && process->remapped_at <= query.sample_time &&
+	    address_ranges__cover(&process->remapped, query.addr, 1) &&
+	    jit_evidence__is_still_since(&owner->saved->names, process->remapped_at))
+		hit.doubt = JIT_DOUBT__REMAPPED;
 
 	if (hit.sym && dso__symtab_type(owner->dso) != DSO_BINARY_TYPE__JAVA_JIT)
 		dso__set_symtab_type(owner->dso, DSO_BINARY_TYPE__JAVA_JIT);
@@ -403,19 +552,58 @@ void jit_process__fork(struct thread *child, struct thread *parent,
 		address_ranges__exit(&code);
 }
 
-void jit_process__exec(struct thread *thread, u64 time)
+void jit_process__mmap(struct thread *thread, struct map *map, u64 time)
 {
-	struct jit_names *names = maps__lock_names(thread__maps(thread));
 	struct jit_process *process;
+	struct jit_names *names;
+	struct map *old;
+	bool is_again;
 
+	if (!time || time == TIME_LATEST)
+		return;
+
+	map__set_mapped_at(map, time);
+	if (!map_kind__may_be_jit(map__kind(map)))
+		return;
+
+	/* An event covers the whole VMA, so one for memory that has only grown is larger. */
+	old = maps__find(thread__maps(thread), map__start(map));
+	is_again = old && map_kind__may_be_jit(map__kind(old)) && map__end(map) <= map__end(old) &&
+		   !((map__flags(map) & MAP_SHARED) && RC_CHK_EQUAL(map__dso(map), map__dso(old)));
+	map__put(old);
+
+	names = is_again ? maps__lock_names(thread__maps(thread)) : NULL;
 	if (!names)
 		return;
+
+	process = maps__findnew_jit_process(thread__maps(thread), thread__pid(thread), time);
+	if (process) {
+		process->remapped_at = process->remapped_at ?: time;
+		address_ranges__add(&process->remapped, map__start(map), map__end(map));
+	}
+	jit_names__unlock(names);
+}
+
+void jit_process__exec(struct thread *thread, u64 time)
+{
+	struct address_ranges code = {};
+	struct jit_process *process;
+	struct jit_names *names;
+
+	if (!maps__machine(thread__maps(thread))->jit_names)
+		return;
+
+	maps__for_each_map(thread__maps(thread), add_if_jit, &code);
+	names = maps__lock_names(thread__maps(thread));
 
 	/* Make it now: one that the first sample made would not know of the exec. */
 	process = jit_process__new(thread__pid(thread), time);
 	if (process) {
 		process->has_origin = true;
 		process->exec_time = time == TIME_LATEST ? 0 : time;
+		process->before_exec = code;
+	} else {
+		address_ranges__exit(&code);
 	}
 	maps__set_jit_process(thread__maps(thread), process);
 	jit_names__unlock(names);

@@ -20,6 +20,11 @@ void jit_process__put(struct jit_process *process);
 void jit_process__fork(struct thread *child, struct thread *parent,
 		       const struct perf_record_fork *event, u64 time);
 void jit_process__exec(struct thread *thread, u64 time);
+/* Call before @map is inserted. */
+void jit_process__mmap(struct thread *thread, struct map *map, u64 time);
+
+/* A cheap test, for code that has a file but no symbol: most programs have no perf map. */
+bool thread__may_have_perf_map(struct thread *thread, u64 time);
 
 /*
  * The name that @addr, in @map of process @pid, had at @time. @dso gets a reference

@@ -16,6 +16,8 @@ enum {
 	FLAG_IS_LAST	= 1 << 0,
 	FLAG_HAS_MAP	= 1 << 1,
 	FLAG_HAS_CODE	= 1 << 2,
+	FLAG_LEFT_OVER	= 1 << 3,
+	FLAG_IS_GONE	= 1 << 4,
 };
 
 static void jit_record__start(struct names_writer *out, enum names_kind kind,
@@ -32,7 +34,8 @@ void jit_record__process(struct names_writer *out, struct jit_record_id *id,
 {
 	const u64 numbers[] = {
 		is_last * FLAG_IS_LAST | facts->has_map * FLAG_HAS_MAP |
-			facts->has_code * FLAG_HAS_CODE,
+			facts->has_code * FLAG_HAS_CODE | facts->has_left_over * FLAG_LEFT_OVER |
+			facts->is_gone * FLAG_IS_GONE,
 		facts->parent, facts->since, facts->until, facts->start_time, facts->uid,
 		facts->fsuid, facts->map_absent_at, facts->complete_until,
 	};
@@ -64,6 +67,8 @@ static bool read_process(struct saved_process *process, struct names_reader *in)
 	process->has_ended = flags & FLAG_IS_LAST;
 	facts->has_map = flags & FLAG_HAS_MAP;
 	facts->has_code = flags & FLAG_HAS_CODE;
+	facts->has_left_over = flags & FLAG_LEFT_OVER;
+	facts->is_gone = flags & FLAG_IS_GONE;
 	facts->parent = names_reader__number(in);
 	facts->since = names_reader__number(in);
 	facts->until = names_reader__number(in);
@@ -76,6 +81,32 @@ static bool read_process(struct saved_process *process, struct names_reader *in)
 	read_text(in, facts->gap);
 	read_text(in, facts->remark);
 	return true;
+}
+
+void jit_record__text(struct names_writer *out, struct jit_record_id *id,
+		      const struct jit_text *text)
+{
+	const u64 numbers[] = {
+		text->first_order, text->flags, text->absent_at, text->changed_at, text->shared_at,
+		text->size, text->mtime,
+	};
+
+	jit_record__start(out, NAMES__TEXT, id);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		names_writer__number(out, numbers[i]);
+}
+
+static bool read_jit_text(struct saved_process *process, struct names_reader *in)
+{
+	struct jit_text text = { .first_order = names_reader__number(in) };
+
+	text.flags = names_reader__number(in);
+	text.absent_at = names_reader__number(in);
+	text.changed_at = names_reader__number(in);
+	text.shared_at = names_reader__number(in);
+	text.size = names_reader__number(in);
+	text.mtime = names_reader__number(in);
+	return !jit_evidence__add_text(&process->names, &text);
 }
 
 void jit_record__lines(struct names_writer *out, struct jit_record_id *id)
@@ -110,7 +141,7 @@ static bool read_lines(struct saved_process *process, struct names_reader *in)
 		line.seen_at = line.absent_at + names_reader__number(in);
 		line.name = names_reader__bytes(in, &line.name_len);
 		if (in->is_short || line.start + line.size <= line.start ||
-		    jit_timeline__add(&process->names, &line))
+		    jit_timeline__add(&process->names.lines, &line))
 			return false;
 	}
 	return true;
@@ -160,6 +191,9 @@ void saved_names__read_record(struct saved_names *names, const union perf_event 
 	switch (names_reader__open(&in, event)) {
 	case NAMES__PROCESS:
 		read_body = read_process;
+		break;
+	case NAMES__TEXT:
+		read_body = read_jit_text;
 		break;
 	case NAMES__LINES:
 		read_body = read_lines;

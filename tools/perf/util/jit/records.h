@@ -9,6 +9,7 @@
 #include "names-record.h"
 
 struct jit_line;
+struct jit_text;
 struct process_facts;
 struct saved_names;
 
@@ -28,6 +29,8 @@ struct jit_record_id {
 /* Each begins a record in @out, and counts it in @id. */
 void jit_record__process(struct names_writer *out, struct jit_record_id *id,
 			 const struct process_facts *facts, bool is_last);
+void jit_record__text(struct names_writer *out, struct jit_record_id *id,
+		      const struct jit_text *text);
 void jit_record__lines(struct names_writer *out, struct jit_record_id *id);
 void jit_record__code(struct names_writer *out, struct jit_record_id *id, const u8 *elf, u64 order,
 		      u64 time, const void *bytes, size_t len);

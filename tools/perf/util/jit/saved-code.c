@@ -25,8 +25,8 @@ struct origin {
 
 static bool has_symbol(struct saved_process *process, void *sym)
 {
-	for (size_t i = 0; i < process->names.nr; i++) {
-		if (process->names.lines[i]->sym == sym)
+	for (size_t i = 0; i < process->names.lines.nr; i++) {
+		if (process->names.lines.lines[i]->sym == sym)
 			return true;
 	}
 	return false;
@@ -48,8 +48,8 @@ static const struct saved_code *agreed_code(const struct saved_process *process,
 {
 	const struct saved_code *agreed = NULL;
 
-	for (size_t i = 0; i < process->names.nr; i++) {
-		const struct jit_line *line = process->names.lines[i];
+	for (size_t i = 0; i < process->names.lines.nr; i++) {
+		const struct jit_line *line = process->names.lines.lines[i];
 		const struct saved_code *code;
 
 		if (!line->sym || line->sym->start != sym->start || line->sym->end != sym->end ||
@@ -98,9 +98,8 @@ int jit_code__extract(struct maps *maps, const struct symbol *sym, char *path, s
 		return errno;
 
 	snprintf(path, size, "/proc/self/fd/%d", fileno(file));
-	if (!code_elf__write(fileno(file), origin.process->elf, sym, origin.code->bytes))
-		return ENOEXEC;
-	return 0;
+	return code_elf__write(fileno(file), origin.process->elf, sym, origin.code->bytes) ?
+	       0 : ENOEXEC;
 }
 
 const char *jit_code__strerror(int errnum)

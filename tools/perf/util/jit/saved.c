@@ -16,7 +16,7 @@ static void saved_process__delete(struct saved_process *process)
 	for (size_t i = 0; i < process->nr_code; i++)
 		free(process->code[i].bytes);
 	free(process->code);
-	jit_timeline__exit(&process->names);
+	jit_evidence__exit(&process->names);
 	perf_map_reader__delete(process->live);
 	free(process);
 }

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 #include <linux/types.h>
 
-#include "timeline.h"
+#include "evidence.h"
 
 struct intlist;
 struct perf_map_reader;
@@ -26,18 +26,19 @@ struct process_facts {
 	/** @start_time, @uid, @fsuid: As in struct proc_info. 0 if it was never seen alive. */
 	u64 start_time;
 	uid_t uid, fsuid;
+	/** @is_gone: It has exited, so what its file gains later is not from it. */
+	bool has_map, is_gone;
+	/** @refusal: Why its file was not read. It can be empty, as can @gap and @remark. */
+	char refusal[SAVED_TEXT_SIZE];
+
 	/** @map_absent_at: It had no lines yet at this time. */
 	u64 map_absent_at;
 	/** @complete_until: If there is a @gap, later samples may lack their lines. */
 	u64 complete_until;
-	bool has_map;
 	/** @has_code: It was recorded with --jit-code. */
 	bool has_code;
-
-	/* For the user. Each can be empty. */
-
-	/** @refusal: Why its file was not read. */
-	char refusal[SAVED_TEXT_SIZE];
+	/** @has_left_over: Its file begins with the lines of an earlier process. */
+	bool has_left_over;
 	/** @gap: Why perf record gave up. */
 	char gap[SAVED_TEXT_SIZE];
 	/** @remark: What was wrong with some of its lines. */
@@ -59,7 +60,7 @@ struct saved_process {
 	struct saved_process *next;
 	u64 serial;
 	struct process_facts facts;
-	struct jit_timeline names;
+	struct jit_evidence names;
 
 	struct saved_code *code;
 	size_t nr_code, code_allocated;

@@ -13,7 +13,7 @@
 #include "symbol.h"
 #include "util.h"
 
-/* How many earlier lines at an address are asked for another name. */
+/* How many other lines at an address are asked for their name. */
 #define MAX_RIVALS 8
 
 int jit_timeline__add(struct jit_timeline *timeline, const struct jit_line *line)
@@ -84,20 +84,27 @@ static int timeline__sort(struct jit_timeline *timeline)
 	return err ?: perf_map_ranges__build(&timeline->ranges);
 }
 
-/* The first line that was still absent at @time. */
-static u32 timeline__absent_from(const struct jit_timeline *timeline, u64 time)
-{
-	u32 low = 0, high = timeline->nr;
+/* The lines of a span that cover one address. They are among the entries [from, to). */
+struct search {
+	struct jit_timeline *timeline;
+	u64 addr;
+	u32 from, to;
+	bool has_failed;
+};
 
-	/* What was there at the first look has always been there. */
-	time = time ?: 1;
-	if (!high || timeline->lines[high - 1]->absent_at < time)
+/* The first entry from @low on whose field at @offset is at least @value. */
+static u32 search__bisect(const struct search *search, u32 low, size_t offset, u64 value)
+{
+	struct jit_line **lines = search->timeline->lines;
+	u32 high = search->to;
+
+	if (low >= high || *(u64 *)((char *)lines[high - 1] + offset) < value)
 		return high;
 
 	while (low < high) {
 		u32 middle = low + (high - low) / 2;
 
-		if (timeline->lines[middle]->absent_at < time)
+		if (*(u64 *)((char *)lines[middle] + offset) < value)
 			low = middle + 1;
 		else
 			high = middle;
@@ -105,34 +112,58 @@ static u32 timeline__absent_from(const struct jit_timeline *timeline, u64 time)
 	return low;
 }
 
-/* The first look to find a name for @addr in the lines from @from on: which did it find last? */
-static u32 timeline__search_from(const struct jit_timeline *timeline, u64 addr, u32 from)
+static struct search search__new(struct jit_timeline *timeline, struct jit_span span, u64 addr)
 {
-	u32 entry = perf_map_ranges__first(&timeline->ranges, addr, from, timeline->nr);
-	u32 end;
+	struct search search = { timeline, addr, 0, timeline->nr, timeline__sort(timeline) };
+	size_t order = offsetof(struct jit_line, order);
+
+	search.to = search__bisect(&search, 0, order, span.to);
+	if (span.from)
+		search.from = search__bisect(&search, 0, order, span.from);
+	return search;
+}
+
+/* The first entry that was still absent at @time. What the first look found never was. */
+static u32 search__absent_from(const struct search *search, u64 time)
+{
+	return search__bisect(search, search->from, offsetof(struct jit_line, absent_at),
+			      time ?: 1);
+}
+
+static u32 search__last(const struct search *search, u32 limit)
+{
+	return perf_map_ranges__last(&search->timeline->ranges, search->addr, search->from, limit);
+}
+
+/* The first look to find a name in the entries from @from on: which did it find last? */
+static u32 search__next(const struct search *search, u32 from)
+{
+	struct jit_timeline *timeline = search->timeline;
+	u32 entry = perf_map_ranges__first(&timeline->ranges, search->addr, from, search->to);
 
 	if (entry == PERF_MAP_NO_ENTRY)
 		return entry;
 
-	end = timeline__absent_from(timeline, timeline->lines[entry]->absent_at + 1);
-	return perf_map_ranges__last(&timeline->ranges, addr, entry, max(end, entry + 1));
+	return search__last(search, search__bisect(search, entry + 1,
+						   offsetof(struct jit_line, seen_at),
+						   timeline->lines[entry]->seen_at + 1));
 }
 
-/* The last line before @entry that gives @addr another name, or NULL. */
-static const struct jit_line *timeline__rival(const struct jit_timeline *timeline, u64 addr,
-					      u32 entry)
+/* Could a line before @entry, with another name, still have been current at @time? */
+static bool search__has_rival(const struct search *search, u32 entry, u64 time)
 {
-	const struct jit_line *line = timeline->lines[entry];
+	struct jit_line **lines = search->timeline->lines;
+	const struct jit_line *line = lines[entry];
 
-	for (int i = 0; i < MAX_RIVALS; i++) {
-		entry = perf_map_ranges__last(&timeline->ranges, addr, 0, entry);
+	for (int i = 0; i < MAX_RIVALS && time <= lines[entry]->seen_at; i++) {
+		entry = search__last(search, entry);
 		if (entry == PERF_MAP_NO_ENTRY)
 			break;
-		if (timeline->lines[entry]->name_len != line->name_len ||
-		    memcmp(timeline->lines[entry]->name, line->name, line->name_len))
-			return timeline->lines[entry];
+		if (lines[entry]->name_len != line->name_len ||
+		    memcmp(lines[entry]->name, line->name, line->name_len))
+			return true;
 	}
-	return NULL;
+	return false;
 }
 
 static struct symbol *jit_line__symbol(struct jit_line *line)
@@ -146,46 +177,67 @@ static struct symbol *jit_line__symbol(struct jit_line *line)
 	return line->sym;
 }
 
-struct jit_hit jit_timeline__find(struct jit_timeline *timeline, u64 addr, u64 time)
+static struct jit_hit search__hit(const struct search *search, u32 entry, u64 time)
 {
-	struct jit_hit hit = { .is_lost = timeline__sort(timeline) };
-	u32 limit = timeline__absent_from(timeline, time);
-	u32 entry = perf_map_ranges__last(&timeline->ranges, addr, 0, limit);
-	const struct jit_line *rival;
-	struct jit_line *line;
-
-	/* With no line yet, take a later one: JITs buffer lines, or write them at exit. */
-	if (entry == PERF_MAP_NO_ENTRY)
-		entry = timeline__search_from(timeline, addr, limit);
+	struct jit_hit hit = { .is_lost = search->has_failed };
+	struct jit_line **lines = search->timeline->lines;
 
 	/* A name is lost when its file is written anew, most often with the same name. */
-	while (entry != PERF_MAP_NO_ENTRY && !timeline->lines[entry]->name_len) {
+	while (entry != PERF_MAP_NO_ENTRY && !lines[entry]->name_len) {
 		hit.is_lost = true;
-		entry = timeline__search_from(timeline, addr, entry + 1);
+		entry = search__next(search, entry + 1);
 	}
 	if (entry == PERF_MAP_NO_ENTRY)
 		return hit;
 
-	line = timeline->lines[entry];
-	hit.sym = jit_line__symbol(line);
-	hit.seen_at = line->seen_at;
-	hit.is_late = entry >= limit;
-	rival = time <= line->seen_at ? timeline__rival(timeline, addr, entry) : NULL;
-	if (rival) {
-		hit.is_guess = hit.is_late || rival->seen_at == line->seen_at ||
-			       line->seen_at == TIME_LATEST;
-		hit.is_changing = !hit.is_guess;
-	}
+	hit.sym = jit_line__symbol(lines[entry]);
+	hit.absent_at = lines[entry]->absent_at;
+	hit.seen_at = lines[entry]->seen_at;
+	hit.is_late = hit.absent_at >= (time ?: 1);
+	hit.has_rival = search__has_rival(search, entry, time);
 	return hit;
 }
 
-struct symbol *jit_timeline__find_next(struct jit_timeline *timeline, u64 addr, u64 time)
+struct jit_hit jit_timeline__find(struct jit_timeline *timeline, struct jit_span span, u64 addr,
+				  u64 time)
 {
-	u32 entry;
+	struct search search = search__new(timeline, span, addr);
+	u32 limit = search__absent_from(&search, time);
+	u32 entry = search__last(&search, limit);
 
-	if (timeline__sort(timeline))
-		return NULL;
+	/* With no line yet, take a later one: JITs buffer lines, or write them at exit. */
+	if (entry == PERF_MAP_NO_ENTRY)
+		entry = search__next(&search, limit);
+	return search__hit(&search, entry, time);
+}
 
-	entry = timeline__search_from(timeline, addr, timeline__absent_from(timeline, time));
-	return entry == PERF_MAP_NO_ENTRY ? NULL : jit_line__symbol(timeline->lines[entry]);
+struct jit_hit jit_timeline__find_next(struct jit_timeline *timeline, struct jit_span span,
+				       u64 addr, u64 time)
+{
+	struct search search = search__new(timeline, span, addr);
+	u32 entry = search__next(&search, search__absent_from(&search, time));
+
+	return search__hit(&search, entry, time);
+}
+
+bool jit_timeline__has_other(struct jit_timeline *timeline, struct jit_span span, u64 addr,
+			     u64 time, const struct symbol *sym)
+{
+	struct search search = search__new(timeline, span, addr);
+	u32 entry = search.to;
+
+	for (int i = 0; i < MAX_RIVALS; i++) {
+		const struct symbol *other;
+
+		entry = search__last(&search, entry);
+		if (entry == PERF_MAP_NO_ENTRY)
+			break;
+
+		other = jit_line__symbol(timeline->lines[entry]);
+		if (!other || strcmp(other->name, sym->name))
+			return i || timeline->lines[entry]->seen_at > time;
+		if (timeline->lines[entry]->seen_at <= time)
+			break;
+	}
+	return false;
 }

@@ -23,6 +23,13 @@ static u64 checksum_ends(int fd, u64 size)
 	return sum;
 }
 
+static bool ends_within_line(int fd, u64 size)
+{
+	char last;
+
+	return size && pread(fd, &last, 1, size - 1) == 1 && last != '\n' && last != '\r';
+}
+
 static bool is_same_file(const struct perf_map_version *version, const struct stat *st)
 {
 	return version->exists && st->st_dev == version->dev && st->st_ino == version->ino;
@@ -84,6 +91,7 @@ enum perf_map_change perf_map_file__poll(struct perf_map_file *file)
 			.size = st.st_size,
 			.mtime = st.st_mtim,
 			.checksum = checksum_ends(file->fd, st.st_size),
+			.is_cut = ends_within_line(file->fd, st.st_size),
 		};
 	}
 	return change;

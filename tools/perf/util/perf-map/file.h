@@ -24,6 +24,8 @@ struct perf_map_version {
 	struct timespec mtime;
 	/* Of the first and the last bytes. */
 	u64 checksum;
+	/* It ends within a line. */
+	bool is_cut;
 };
 
 /*

@@ -86,7 +86,7 @@ static void perf_map_line__parse(struct perf_map_line *line, const char *p, cons
 	if (!p) {
 		line->problem = "START or SIZE is not a 64-bit hex number";
 	} else if (!line->size) {
-		line->problem = "SIZE is 0";
+		/* It names no address. QEMU writes one for each instruction that needs no code. */
 	} else if (line->start + line->size < line->start) {
 		line->problem = "START + SIZE overflows";
 	} else if (p == end) {

@@ -15,12 +15,16 @@
 #include <sys/resource.h>
 #include <unistd.h>
 #include <linux/kernel.h>
+#include <linux/time64.h>
 
 #include "proc/open.h"
 #include "symbol.h"
+#include "time-utils.h"
 
 #define TMP "/tmp/"
 #define RESERVED_FDS 64
+#define MIN_SEARCH_WAIT_NS (5 * NSEC_PER_MSEC)
+#define MAX_SEARCH_WAIT_NS (500 * NSEC_PER_MSEC)
 
 bool perf_map_site__can_hold(int fd)
 {
@@ -177,43 +181,99 @@ static const char *perf_map_site__check(struct perf_map_site *site, const struct
 	return NULL;
 }
 
+/* Takes over @handle. Returns -ENOENT, with no refusal, if there is no /proc. */
+static int perf_map_site__reopen(struct perf_map_site *site, int handle, struct stat *st,
+				 const struct stat *link, bool is_foreign)
+{
+	const char *refusal = "it is a link that leads nowhere, or out of the process's root";
+	int fd = -1;
+
+	if (!fstat(handle, st))
+		refusal = perf_map_site__check(site, st, link, is_foreign);
+	if (!refusal)
+		fd = untrusted_file__reopen(handle);
+	if (!refusal && fd < 0 && (fd != -ENOENT || link))
+		refusal = fd == -EACCES ? "you may not read it" : "it cannot be opened";
+	if (!site->refusal)
+		site->refusal = refusal;
+	close_fd(&handle);
+	return refusal ? -1 : fd;
+}
+
 static int perf_map_site__open_at(struct perf_map_site *site, int dir, const char *name,
 				  struct stat *st)
 {
-	int path_fd = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	int handle = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	bool is_foreign = dir == site->own_tmp_fd;
 	struct stat link, *via = NULL;
-	const char *refusal;
-	int fd = -1;
+	int fd;
 
-	if (path_fd < 0)
+	if (handle < 0)
 		return -1;
 
-	if (!fstat(path_fd, &link) && S_ISLNK(link.st_mode)) {
-		int target = perf_map_site__follow(site, dir, path_fd, &is_foreign);
+	if (!fstat(handle, &link) && S_ISLNK(link.st_mode)) {
+		int target = perf_map_site__follow(site, dir, handle, &is_foreign);
 
-		close(path_fd);
-		path_fd = target;
+		close(handle);
+		handle = target;
 		via = &link;
 	}
 
-	if (fstat(path_fd, st))
-		refusal = "it is a link that leads nowhere, or out of the process's root";
-	else
-		refusal = perf_map_site__check(site, st, via, is_foreign);
+	fd = perf_map_site__reopen(site, handle, st, via, is_foreign);
+	/* With no /proc, no other user's process is in sight. */
+	if (fd == -ENOENT)
+		fd = openat(dir, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+	if (fd >= 0)
+		site->linked_at = via ? link.st_ctim : st->st_nlink > 1 ? st->st_ctim : st->st_mtim;
+	return fd;
+}
 
-	if (!refusal) {
-		fd = untrusted_file__reopen(path_fd);
-		/* That failed for want of /proc, so no other user's process is in sight. */
-		if (fd == -ENOENT && !via)
-			fd = openat(dir, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
-		if (fd < 0)
-			refusal = errno == EACCES ? "you may not read it" : "it cannot be opened";
-	}
-	if (!site->refusal)
-		site->refusal = refusal;
-	close_fd(&path_fd);
-	return max(fd, -1);
+static void perf_map_site__search(struct perf_map_site *site)
+{
+	site->open.fd = -1;
+	/* After an exec, a file that is still open is about another address space. */
+	if (perf_map_site__refresh(site))
+		site->open = open_map__find(site->pid, site->info.nspid,
+					    site->may_inherit && site->info.forked_without_exec);
+	site->search_wait = clamp(2 * site->search_wait, (u64)MIN_SEARCH_WAIT_NS,
+				  (u64)MAX_SEARCH_WAIT_NS);
+	site->next_search = rdclock() + site->search_wait;
+}
+
+bool perf_map_site__is_writing(struct perf_map_site *site)
+{
+	perf_map_site__search(site);
+	return site->open.fd >= 0;
+}
+
+static int perf_map_site__open_written(struct perf_map_site *site, struct stat *st)
+{
+	int handle = site->is_gone ? -1 : open_map__handle(&site->open, site->pid);
+
+	/* It may write to a file that it could not read, and the path is of its choosing. */
+	return handle < 0 ? -1 : perf_map_site__reopen(site, handle, st, /*link=*/NULL,
+						       /*is_foreign=*/true);
+}
+
+bool mtime__is_before(const struct timespec *mtime, s64 realtime)
+{
+	/* Both times are coarse, and some file systems keep whole seconds. */
+	s64 slack = mtime->tv_nsec ? 20 * NSEC_PER_MSEC : 2 * NSEC_PER_SEC;
+
+	return (s64)timespec__to_ns(mtime) + slack < realtime;
+}
+
+static bool perf_map_site__predates(const struct perf_map_site *site, const struct timespec *mtime)
+{
+	s64 start = proc_info__start_realtime(&site->info);
+
+	return site->is_known && mtime__is_before(mtime, start) &&
+	       mtime__is_before(&site->linked_at, start);
+}
+
+bool perf_map_site__is_left_over(const struct perf_map_site *site, const struct timespec *mtime)
+{
+	return !site->is_inherited && perf_map_site__predates(site, mtime);
 }
 
 /* @dir_path may be NULL, for the process's own /tmp. */
@@ -231,6 +291,54 @@ static int perf_map_site__open_in(struct perf_map_site *site, const char *dir_pa
 	return fd;
 }
 
+static int perf_map_site__open_in_tmp(struct perf_map_site *site, struct stat *st)
+{
+	int fd = -1;
+
+	if (site->is_known || perf_map_site__refresh(site)) {
+		perf_map_site__find_tmp(site);
+		if (site->own_tmp_fd >= 0)
+			fd = perf_map_site__open_in(site, NULL, site->info.nspid, st);
+		else if (!site->has_own_tmp && site->info.nspid != site->pid)
+			fd = perf_map_site__open_in(site, TMP, site->info.nspid, st);
+
+		if (!site->keep_tmp || !perf_map_site__can_hold(site->own_tmp_fd))
+			close_fd(&site->own_tmp_fd);
+	}
+	return fd < 0 ? perf_map_site__open_in(site, TMP, site->pid, st) : fd;
+}
+
+/* The process's own file in /tmp comes first, unless that is an earlier process's. */
+static int perf_map_site__open_live(struct perf_map_site *site, struct stat *st)
+{
+	int fd = perf_map_site__open_in_tmp(site, st);
+	struct stat written_st;
+	int written;
+
+	if (fd >= 0 && !perf_map_site__predates(site, &st->st_mtim)) {
+		site->is_inherited = false;
+		site->is_elsewhere = false;
+		return fd;
+	}
+
+	if (site->searches && site->open.fd < 0 && !site->is_gone && rdclock() >= site->next_search)
+		perf_map_site__search(site);
+
+	written = perf_map_site__open_written(site, &written_st);
+	if (written < 0)
+		site->open.fd = -1;
+	if (written < 0 && !site->is_elsewhere)
+		return fd;
+
+	close_fd(&fd);
+	if (written >= 0) {
+		*st = written_st;
+		site->is_inherited = !site->open.is_own;
+		site->is_elsewhere = true;
+	}
+	return written;
+}
+
 int perf_map_site__open(struct perf_map_site *site, struct stat *st)
 {
 	char dir[PATH_MAX];
@@ -244,27 +352,18 @@ int perf_map_site__open(struct perf_map_site *site, struct stat *st)
 		fd = perf_map_site__open_in(site, dir, site->pid, st);
 	}
 
-	if (fd < 0 && (site->is_known || perf_map_site__refresh(site))) {
-		perf_map_site__find_tmp(site);
-		if (site->own_tmp_fd >= 0)
-			fd = perf_map_site__open_in(site, NULL, site->info.nspid, st);
-		else if (!site->has_own_tmp && site->info.nspid != site->pid)
-			fd = perf_map_site__open_in(site, TMP, site->info.nspid, st);
-
-		if (!site->keep_tmp || !perf_map_site__can_hold(site->own_tmp_fd))
-			close_fd(&site->own_tmp_fd);
-	}
-
 	if (fd < 0)
-		fd = perf_map_site__open_in(site, TMP, site->pid, st);
+		fd = perf_map_site__open_live(site, st);
 	if (fd >= 0)
 		site->refusal = NULL;
-	return fd;
+	return max(fd, -1);
 }
 
 void perf_map_site__init(struct perf_map_site *site, pid_t pid)
 {
-	*site = (struct perf_map_site){ .pid = pid, .own_tmp_fd = -1 };
+	*site = (struct perf_map_site){
+		.pid = pid, .own_tmp_fd = -1, .searches = true, .may_inherit = true, .open.fd = -1,
+	};
 }
 
 void perf_map_site__exit(struct perf_map_site *site)

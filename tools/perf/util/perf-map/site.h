@@ -5,7 +5,9 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 #include <sys/types.h>
+#include <linux/time64.h>
 
+#include "open-files.h"
 #include "proc/info.h"
 
 #define PERF_MAP_FORMAT		"/tmp/perf-%d.map"
@@ -28,6 +30,15 @@ struct perf_map_site {
 	/** @keep_tmp: Hold its /tmp open, to outlive it. That keeps it from being unmounted. */
 	bool keep_tmp;
 	int own_tmp_fd;
+	/** @searches: Look among its open files too. @may_inherit: For an ancestor's as well. */
+	bool searches, may_inherit;
+	/** @open: What the last search found. @next_search, @search_wait: By rdclock(). */
+	struct open_map open;
+	u64 next_search, search_wait;
+	/** @is_elsewhere: The last file was found so. @is_inherited: It is an ancestor's. */
+	bool is_elsewhere, is_inherited;
+	/** @linked_at: When the last file in /tmp got a link, or else its mtime. */
+	struct timespec linked_at;
 	/** @refusal: Why a file that is there was not opened, or NULL. */
 	const char *refusal;
 };
@@ -40,6 +51,19 @@ bool perf_map_site__refresh(struct perf_map_site *site);
 
 /* Open the map without blocking. Returns -1 if there is none, or it is refused. */
 int perf_map_site__open(struct perf_map_site *site, struct stat *st);
+
+/* Does the process have a perf map open for writing now? */
+bool perf_map_site__is_writing(struct perf_map_site *site);
+/* Was a file written and put there before the process began, as by an earlier one with its pid? */
+bool perf_map_site__is_left_over(const struct perf_map_site *site, const struct timespec *mtime);
+
+static inline u64 timespec__to_ns(const struct timespec *time)
+{
+	return (u64)time->tv_sec * NSEC_PER_SEC + time->tv_nsec;
+}
+
+/* Is @mtime surely before @realtime, which is in nanoseconds of CLOCK_REALTIME? */
+bool mtime__is_before(const struct timespec *mtime, s64 realtime);
 
 /* Can @fd stay open without starving the rest of perf of descriptors? */
 bool perf_map_site__can_hold(int fd);

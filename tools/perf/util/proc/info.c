@@ -94,6 +94,15 @@ s64 proc_info__start_realtime(const struct proc_info *info)
 	       info->start_time * (NSEC_PER_SEC / sysconf(_SC_CLK_TCK));
 }
 
+bool proc__has_written(pid_t pid)
+{
+	char *io = read_proc_file(pid, "io");
+	bool has_written = !io || !strstr(io, "\nsyscw: 0\n");
+
+	free(io);
+	return has_written;
+}
+
 pid_t proc_info__memory_parent(const struct proc_info *info)
 {
 	struct proc_info parent;

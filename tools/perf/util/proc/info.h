@@ -26,6 +26,9 @@ bool proc_info__read(struct proc_info *info, pid_t pid);
 /* When it began, in nanoseconds of CLOCK_REALTIME. */
 s64 proc_info__start_realtime(const struct proc_info *info);
 
+/* Has it written to any file since it was forked? True if that cannot be told. */
+bool proc__has_written(pid_t pid);
+
 /* The live parent whose memory the process still has a copy of, or 0. */
 pid_t proc_info__memory_parent(const struct proc_info *info);
 

@@ -227,7 +227,7 @@ static void copier__settle(struct selection_extra *extra, struct selection *sele
 		return;
 
 	mark_overwritten(copy, selection->index);
-	if (!copy->functions[copy->nr - 1].code.bytes && !selection->work.is_gone)
+	if (!copy->functions[copy->nr - 1].code.bytes && !selection->facts.is_gone)
 		open_memory(copy, &selection->facts, &memory);
 
 	for (size_t i = 0; i < copy->nr; i++) {

@@ -35,16 +35,44 @@ void names_output__flush(struct names_output *output)
 		names_output__send(output);
 }
 
-void names_output__facts(struct names_output *output, struct process_output *process,
-			 const struct process_facts *facts, bool is_last)
+void names_output__text(struct names_output *output, struct process_output *process,
+			const struct jit_text *text)
 {
-	if (process->id.nr_records && !is_last && !memcmp(&process->written, facts, sizeof(*facts)))
+	if (!text->size)
 		return;
 
+	names_output__flush(output);
+	process->written_text = *text;
+	jit_record__text(&output->record, &process->id, text);
+	names_output__send(output);
+}
+
+static void names_output__process(struct names_output *output, struct process_output *process,
+				  const struct process_facts *facts, bool is_last)
+{
 	names_output__flush(output);
 	memcpy(&process->written, facts, sizeof(*facts));
 	jit_record__process(&output->record, &process->id, facts, is_last);
 	names_output__send(output);
+}
+
+void names_output__facts(struct names_output *output, struct process_output *process,
+			 const struct process_facts *facts, const struct jit_text *text,
+			 bool is_last)
+{
+	const struct jit_text *written = &process->written_text;
+
+	if (!process->id.nr_records || memcmp(&process->written, facts, sizeof(*facts)))
+		names_output__process(output, process, facts, /*is_last=*/false);
+
+	/* A pipe's reader needs to know that a map is growing, but not of each line. */
+	if (is_last || !written->size || written->first_order != text->first_order ||
+	    written->flags != text->flags || written->shared_at != text->shared_at ||
+	    text->changed_at - written->changed_at >= JIT_TEXT_DELAY_NS)
+		names_output__text(output, process, text);
+
+	if (is_last)
+		names_output__process(output, process, facts, is_last);
 }
 
 bool names_output__line(struct names_output *output, struct process_output *process,

@@ -25,17 +25,22 @@ struct names_output {
 /** struct process_output - One process's part in it. Zeroed for each file, but for @id. */
 struct process_output {
 	struct jit_record_id id;
-	/** @written: The facts as the file has them. */
+	/** @written, @written_text: As the file has them. */
 	struct process_facts written;
+	struct jit_text written_text;
 	/** @lines_size, @code_size: Its shares of the space. Code must not cost it its names. */
 	u64 lines_size, code_size;
 };
 
 bool names_output__take_space(struct names_output *output, u64 *share, u64 bytes);
 
-/* Write @facts, unless the file has them. A process's first record and its last are these. */
+/* Write what the file lacks of @facts and @text. A process's records begin and end with facts. */
 void names_output__facts(struct names_output *output, struct process_output *process,
-			 const struct process_facts *facts, bool is_last);
+			 const struct process_facts *facts, const struct jit_text *text,
+			 bool is_last);
+/* For a text that will change no more. */
+void names_output__text(struct names_output *output, struct process_output *process,
+			const struct jit_text *text);
 /* Returns false if there is no space. Flush before it is another process's turn. */
 bool names_output__line(struct names_output *output, struct process_output *process,
 			const struct jit_line *line);

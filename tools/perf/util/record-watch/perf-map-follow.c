@@ -96,7 +96,7 @@ static struct followed *follower__findnew(struct perf_map_follower *follower,
 
 	followed->process = process;
 	process->client_data[follower->client.id] = followed;
-	looked_map__init(&followed->map, process->pid);
+	looked_map__init(&followed->map, process->pid, process->forked_at);
 	INIT_LIST_HEAD(&followed->due_node);
 	if (process->forked_at)
 		followed->next_look = follower->ticks + TICKS_TO_FIRST_LOOK;
@@ -119,6 +119,7 @@ static void follower__post(struct perf_map_follower *follower, struct followed *
 	const char *refusal = file->version.exists ? NULL : file->site.refusal;
 	struct selection_news *state = &followed->state;
 	struct process_facts facts;
+	u32 text_flags = followed->map.writer.flags;
 
 	if (!followed->selection)
 		return;
@@ -133,18 +134,21 @@ static void follower__post(struct perf_map_follower *follower, struct followed *
 	facts.uid = file->site.info.uid;
 	facts.fsuid = file->site.info.fsuid;
 	facts.has_map = file->version.exists;
+	facts.is_gone = file->site.is_gone;
 	if (followed->map.is_mixed)
 		refusal = "two processes with one pid, in different namespaces, write to it";
 	strlcpy(facts.refusal, refusal ?: "", sizeof(facts.refusal));
 
 	/* An extra needs to hear of looks that find nothing. */
 	if (followed->has_news || is_last || follower->selector.extra ||
-	    state->is_sampled != followed->is_sampled ||
+	    state->is_sampled != followed->is_sampled || state->text_flags != text_flags ||
+	    state->shared_at != followed->map.shared_at ||
 	    memcmp(&facts, &state->facts, sizeof(facts))) {
 		memcpy(&state->facts, &facts, sizeof(facts));
+		state->text_flags = text_flags;
+		state->shared_at = followed->map.shared_at;
 		state->look_clock = followed->map.clock;
 		state->is_sampled = followed->is_sampled;
-		state->is_gone = file->site.is_gone;
 		state->is_last = is_last;
 		selection__post(followed->selection, file, state, follower->now);
 	}
@@ -248,6 +252,20 @@ static void follower__find_memory(struct perf_map_follower *follower, pid_t pid)
 	proc_maps__close(&maps);
 }
 
+/* Every child has its parent's descriptors, but one that writes nothing adds no lines. */
+static bool followed__may_inherit(const struct followed *followed, int id)
+{
+	const struct watched_process *process = followed->process;
+
+	for (struct watched_process *pos = process->parent; pos; pos = pos->parent) {
+		const struct followed *ancestor = pos->client_data[id];
+
+		if (ancestor && ancestor->map.file.version.exists && !ancestor->is_over)
+			return proc__has_written(process->pid);
+	}
+	return true;
+}
+
 static void follower__look(struct perf_map_follower *follower, struct followed *followed, u64 now,
 			   bool is_last)
 {
@@ -265,8 +283,17 @@ static void follower__look(struct perf_map_follower *follower, struct followed *
 	file->site.keep_tmp = followed->may_jit || file->version.exists ||
 			      (!process->forked_at && file->site.info.nspid != process->pid);
 	/* Walking the path is most of a look's cost, and shows only a file that was replaced. */
-	file->skip_lookup = !is_last && !process->has_exited && followed->nr_looks % 16;
+	file->skip_lookup = !is_last && !process->has_exited && followed->nr_looks % 16 &&
+			    !file->site.is_inherited;
+	file->site.searches = followed->may_jit;
+	if (is_last)
+		file->site.next_search = 0;
+	if (followed->may_jit && !file->version.exists && rdclock() >= file->site.next_search)
+		file->site.may_inherit = followed__may_inherit(followed, follower->client.id);
+
 	look = looked_map__look(&followed->map, &follower->looker, now, is_last);
+	if (look.has_batch && !look.is_old)
+		look.batch.seen_at = record_watch__latest_time(follower->watch);
 
 	if (look.has_batch && !followed->selection && follower->opts.overwrites &&
 	    !process->forked_at)
@@ -295,7 +322,8 @@ static bool follower__serve(struct perf_map_follower *follower, struct followed 
 		/* Its last samples may have come into the rings just after they were scanned. */
 		followed->gone_at = followed->gone_at ?: now ? now + 1 : 0;
 		/* Until they are read, they may still go to the next file of --switch-output. */
-		lets_go = !followed->selection || READ_ONCE(outbox->nr_rounds) > followed->gone_round;
+		lets_go = !followed->selection ||
+			  READ_ONCE(outbox->nr_rounds) > followed->gone_round;
 		if (!lets_go)
 			outbox__wake(outbox);
 	} else if (process->has_exited && !followed->nr_looks && followed->next_look) {

@@ -91,8 +91,10 @@ bool perf_map_index__add_batch(struct perf_map_index *index, struct perf_map_bat
 			return true;
 
 		/* Another process that shares the file may have had a later look. */
-		batch.absent_at = max(batch.absent_at, last->seen_at);
+		batch.absent_at = max(batch.absent_at,
+				      batch.is_backdated ? last->absent_at : last->looked_at);
 		batch.seen_at = max(batch.seen_at, batch.absent_at);
+		batch.seen_at = max(batch.seen_at, last->seen_at);
 		/* It adds only the open line, which has been there since. */
 		if (batch.end == last->end) {
 			batch.absent_at = last->absent_at;
@@ -183,10 +185,11 @@ static bool index__parse_slice(struct perf_map_index *index, int fd,
 	}
 	perf_map_lines__exit(&lines);
 
-	if (err || lines.err == -ENOMEM)
+	if (err || lines.err == -ENOMEM) {
 		index__fail(index, NO_MEMORY);
-	else if (lines.err)
-		index->is_stale = true;
+		return false;
+	}
+	index->is_stale |= !!lines.err;
 	return is_open || index->parsed >= batch->end;
 }
 
@@ -202,7 +205,7 @@ bool perf_map_index__load(struct perf_map_index *index, int fd, struct jit_filte
 
 	while (index->nr_loaded < index->nr_batches && index->parsed < start + SLICE_SIZE &&
 	       index__parse_slice(index, fd, &index->batches[index->nr_loaded], filter) &&
-	       !index->failure && !index->is_stale)
+	       !index->is_stale)
 		index->batches[index->nr_loaded++].end_entry = index->nr_parsed;
 
 	/* What was parsed may be from a file that was being written anew. */

@@ -15,6 +15,10 @@ struct segment;
 /** struct perf_map_batch - Lines that appeared between two looks. jit/timeline.h has the model. */
 struct perf_map_batch {
 	u64 absent_at, seen_at;
+	/** @looked_at: A time before the look. Later lines were absent then. */
+	u64 looked_at;
+	/** @is_backdated: The lines were in a buffer, so @absent_at is that of the flush before. */
+	bool is_backdated;
 	/** @end: The size of the file then. */
 	u64 end;
 	/** @takes_open_line: No more will be written to a last line that has no end. */

@@ -8,13 +8,10 @@
 #include <time.h>
 #include <unistd.h>
 #include <linux/kernel.h>
-#include <linux/time64.h>
 
 #include "time-utils.h"
 
-/* stdio and its like write multiples of this, which seldom end with a line. */
-#define FLUSH_UNIT	512
-#define MAX_LEFT	1024
+#define MAX_LEFT 1024
 
 struct left_file {
 	pid_t nspid;
@@ -26,9 +23,7 @@ void looker__init(struct looker *looker)
 	struct timespec now;
 
 	clock_gettime(CLOCK_REALTIME, &now);
-	*looker = (struct looker){
-		.inotify_fd = -1, .start = (s64)now.tv_sec * NSEC_PER_SEC + now.tv_nsec,
-	};
+	*looker = (struct looker){ .inotify_fd = -1, .start = timespec__to_ns(&now) };
 	INIT_LIST_HEAD(&looker->maps);
 }
 
@@ -39,9 +34,9 @@ void looker__exit(struct looker *looker)
 	free(looker->left);
 }
 
-void looked_map__init(struct looked_map *map, pid_t pid)
+void looked_map__init(struct looked_map *map, pid_t pid, u64 forked_at)
 {
-	*map = (struct looked_map){ .watch = -1 };
+	*map = (struct looked_map){ .forked_at = forked_at, .watch = -1 };
 	INIT_LIST_HEAD(&map->node);
 	perf_map_file__init(&map->file, pid);
 	map->file.site.is_pinned = true;
@@ -66,20 +61,25 @@ void looked_map__exit(struct looked_map *map, struct looker *looker)
 	perf_map_file__exit(&map->file);
 }
 
-static bool was_written_before(const struct perf_map_file *file, s64 realtime)
+static bool looked_map__has_file_of(const struct looked_map *map, const struct looked_map *other)
 {
-	const struct timespec *mtime = &file->version.mtime;
-	/* Both times are coarse, and some file systems keep whole seconds. */
-	s64 slack = mtime->tv_nsec ? 20 * NSEC_PER_MSEC : 2 * NSEC_PER_SEC;
-
-	return (s64)mtime->tv_sec * NSEC_PER_SEC + mtime->tv_nsec + slack < realtime;
+	return map->file.version.ino == other->file.version.ino &&
+	       map->file.version.dev == other->file.version.dev;
 }
 
-/* Was the file last written before the process began, by an earlier one with its pid? */
-static bool is_left_over(const struct perf_map_file *file)
+/* @map has found the file of an ancestor. From its fork on, any line may be anybody's. */
+static void looked_map__share(struct looked_map *map, struct looker *looker)
 {
-	return file->site.is_known &&
-	       was_written_before(file, proc_info__start_realtime(&file->site.info));
+	u64 since = map->forked_at ?: 1;
+	struct looked_map *other;
+
+	list_for_each_entry(other, &looker->maps, node) {
+		if (other == map || !looked_map__has_file_of(map, other))
+			continue;
+
+		other->shared_at = min(other->shared_at ?: since, since);
+		map->shared_at = other->shared_at;
+	}
 }
 
 /*
@@ -89,12 +89,12 @@ static bool is_left_over(const struct perf_map_file *file)
 static u64 looked_map__size_of_others(struct looked_map *map, struct looker *looker)
 {
 	const struct perf_map_file *file = &map->file;
-	u64 size = is_left_over(file) ? file->version.size : 0;
+	u64 size = perf_map_site__is_left_over(&file->site, &file->version.mtime) ?
+		   file->version.size : 0;
 	struct looked_map *other;
 
 	list_for_each_entry(other, &looker->maps, node) {
-		if (other->file.version.ino != file->version.ino ||
-		    other->file.version.dev != file->version.dev ||
+		if (!looked_map__has_file_of(map, other) ||
 		    other->file.site.info.nspid != file->site.info.nspid)
 			continue;
 
@@ -119,9 +119,11 @@ struct look looked_map__look(struct looked_map *map, struct looker *looker, u64 
 {
 	struct perf_map_file *file = &map->file;
 	const struct perf_map_version old = file->version;
-	struct look look = { .batch = { .absent_at = map->seen_at, .seen_at = now }, .from = -1 };
-	u64 clock = rdclock();
+	struct perf_map_sighting sighting = {
+		.old = &old, .absent_at = map->seen_at, .clock = rdclock(),
+	};
 	enum perf_map_change change = perf_map_file__poll(file);
+	struct look look = { .batch = { .looked_at = now }, .from = -1 };
 
 	/* Only its time is new. That is how a write begins, so wait for one more look. */
 	map->was_touched = change == PERF_MAP__REWRITTEN && !map->was_touched && !is_last &&
@@ -132,13 +134,26 @@ struct look looked_map__look(struct looked_map *map, struct looker *looker, u64 
 		return look;
 	}
 	map->seen_at = now;
-	map->clock = clock;
+	map->clock = sighting.clock;
 
-	if (change == PERF_MAP__REWRITTEN)
-		look.from = old.exists ? 0 : looked_map__size_of_others(map, looker);
 	/* The first look comes after the first samples, but the file may be older than those. */
-	if (!old.exists && !look.batch.absent_at && was_written_before(file, looker->start))
-		look.batch.seen_at = 0;
+	look.is_old = !old.exists && file->version.exists &&
+		      mtime__is_before(&file->version.mtime, looker->start) &&
+		      (!sighting.absent_at || file->site.is_elsewhere);
+	/* The looks so far did not show that it was absent, only that it was not in /tmp. */
+	if (!old.exists && file->site.is_elsewhere)
+		sighting.absent_at = 0;
+	sighting.change = change;
+	sighting.is_old = look.is_old;
+	look.batch.absent_at = perf_map_writer__observe(&map->writer, file, &sighting);
+	look.batch.is_backdated = look.batch.absent_at != sighting.absent_at;
+
+	if (change == PERF_MAP__REWRITTEN) {
+		look.from = old.exists ? 0 : looked_map__size_of_others(map, looker);
+		map->shared_at = 0;
+		if (file->site.is_inherited)
+			looked_map__share(map, looker);
+	}
 	if (change != PERF_MAP__SAME && list_empty(&map->node))
 		list_add_tail(&map->node, &looker->maps);
 

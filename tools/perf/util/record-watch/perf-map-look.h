@@ -5,6 +5,7 @@
 #include <linux/list.h>
 
 #include "perf-map-index.h"
+#include "perf-map-writer.h"
 
 /** struct looker - What the looks at all perf maps share. */
 struct looker {
@@ -23,7 +24,10 @@ struct looker {
 /** struct looked_map - A process's perf map, as of the last look. */
 struct looked_map {
 	struct perf_map_file file;
+	struct perf_map_writer writer;
 	struct list_head node;
+	/** @forked_at: Of its process, or 0. @shared_at: As in struct jit_text. */
+	u64 forked_at, shared_at;
 	/** @seen_at: The time of that look. @clock: rdclock() before it. */
 	u64 seen_at, clock;
 	/** @watch: Its inotify watch if it is armed, or -1. */
@@ -35,7 +39,8 @@ struct looked_map {
 
 /** struct look - What is new in a perf map. */
 struct look {
-	bool has_batch;
+	/** @is_old: The lines are older than the recording. The caller sets the batch's seen_at. */
+	bool has_batch, is_old;
 	struct perf_map_batch batch;
 	/** @from: Where the process's lines begin in a new text. -1 if it has only grown. */
 	s64 from;
@@ -44,7 +49,7 @@ struct look {
 void looker__init(struct looker *looker);
 void looker__exit(struct looker *looker);
 
-void looked_map__init(struct looked_map *map, pid_t pid);
+void looked_map__init(struct looked_map *map, pid_t pid, u64 forked_at);
 void looked_map__exit(struct looked_map *map, struct looker *looker);
 
 /* @is_last: There may be no other before a file of the recording ends. */

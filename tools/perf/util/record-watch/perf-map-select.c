@@ -44,13 +44,13 @@ void selection__give_up(struct selection *selection, const char *why, u64 since)
 void selection__write_facts(struct selection *selection, bool is_last)
 {
 	const struct process_facts *facts = &selection->facts;
+	bool has_news = facts->has_map || facts->refusal[0] || selection->wanted.nr;
 
-	if (!selection->output.id.nr_records &&
-	    !(selection->is_sampled && (facts->has_map || facts->refusal[0] ||
-					(facts->parent && selection->wanted.nr))))
+	if (!selection->output.id.nr_records && !(selection->is_sampled && has_news))
 		return;
 
-	names_output__facts(&selection->selector->output, &selection->output, facts, is_last);
+	names_output__facts(&selection->selector->output, &selection->output, facts,
+			    &selection->text, is_last);
 	if (selection->has_warned || !(facts->gap[0] || (is_last && facts->refusal[0])))
 		return;
 
@@ -115,7 +115,10 @@ static bool selection__walk(struct selection *selection, struct line_walk *walk,
 	walk->nr_in_batch = batch == walk->batch ? walk->nr_in_batch + 1 : 1;
 	walk->batch = batch;
 	walk->nr_old += entry < perf_map_index__nr_before(index, floor);
-	walk->limit = walk->nr_in_batch < 2 ? entry : batch ? index->batches[batch - 1].end_entry : 0;
+	if (walk->nr_in_batch < 2)
+		walk->limit = entry;
+	else
+		walk->limit = batch ? index->batches[batch - 1].end_entry : 0;
 	return walk->limit && walk->nr_old < 2 && !selection__has_given_up(selection);
 }
 
@@ -244,6 +247,8 @@ static void selection__change_index(struct selection *selection, u64 from,
 	struct perf_map_index *index = selection->index;
 
 	selection__mark_unread(selection);
+	if (selection->output.id.nr_records)
+		names_output__text(&selector->output, &selection->output, &selection->text);
 	if (index && index->version.dev == version->dev && index->version.ino == version->ino)
 		index->is_stale = true;
 	selection__leave_index(selection);
@@ -264,6 +269,13 @@ static void selection__change_index(struct selection *selection, u64 from,
 	}
 	selection->index->nr_users++;
 	selection->joined = first;
+	selection->text = (struct jit_text){
+		.first_order = selection->first_order,
+		.absent_at = max(first.absent_at, selection->text.absent_at),
+		.flags = selection->work.text_flags,
+		.shared_at = selection->work.shared_at,
+	};
+	selection->facts.has_left_over = from;
 }
 
 static void selection__add_to_index(struct selection *selection, struct perf_map_batch batch)
@@ -276,6 +288,11 @@ static void selection__add_to_index(struct selection *selection, struct perf_map
 	if (!selection->has_had_lines && batch.end > index->from) {
 		selection->has_had_lines = true;
 		selection->facts.map_absent_at = batch.absent_at;
+	}
+	if (batch.end > selection->text.size) {
+		selection->text.changed_at = batch.end > index->from ? batch.seen_at : 0;
+		selection->text.size = batch.end;
+		selection->text.mtime = timespec__to_ns(&selection->version.mtime);
 	}
 	perf_map_index__add_batch(index, batch);
 	if (selection->version.size >= index->version.size)
@@ -305,8 +322,6 @@ void selection__begin_work(struct selection *selection)
 
 	/* The facts from map_absent_at on are the selection's to find out. */
 	memcpy(facts, &work->facts, offsetof(struct process_facts, map_absent_at));
-	memcpy(facts->refusal, work->facts.refusal, sizeof(facts->refusal));
-	facts->has_map = work->facts.has_map;
 	facts->has_code = selection->selector->extra;
 	selection->is_sampled |= work->is_sampled;
 
@@ -330,6 +345,8 @@ void selection__begin_work(struct selection *selection)
 					work->nr_batches ? work->batches[0] : selection->latest);
 	for (size_t i = 0; i < work->nr_batches; i++)
 		selection__add_to_index(selection, work->batches[i]);
+	selection->text.flags = work->text_flags;
+	selection->text.shared_at = work->shared_at;
 }
 
 bool selection__go_on(struct selection *selection, u64 turn_end)

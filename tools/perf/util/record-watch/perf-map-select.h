@@ -25,6 +25,9 @@ struct selection_news {
 	struct perf_map_version version;
 	struct perf_map_batch *batches;
 	size_t nr_batches, batches_allocated;
+	/** @text_flags, @shared_at: Of the latest text, as in struct jit_text. */
+	u32 text_flags;
+	u64 shared_at;
 	/** @unread_since: Lines that came after this time were gone before the worker's turn. */
 	u64 unread_since;
 	/** @since: All of it concerns later samples. @clock: rdclock() when it began to gather. */
@@ -35,7 +38,7 @@ struct selection_news {
 	bool is_short;
 	/** @has_renewed: The worker has begun the index anew, which it does once at most. */
 	bool has_renewed;
-	bool is_sampled, is_gone, is_last;
+	bool is_sampled, is_last;
 };
 
 /** struct line_walk - A walk back through the lines that cover an address. Starts zeroed. */
@@ -43,7 +46,7 @@ struct line_walk {
 	/** @limit: Unless it is 0, the walk has begun, and goes on before this entry. */
 	u32 limit;
 	u32 latest;
-	/** @nr_in_batch: The lines that it has taken from @batch. @nr_old: From before the floor. */
+	/** @nr_in_batch: The lines taken from @batch. @nr_old: From before the floor. */
 	size_t batch;
 	int nr_in_batch, nr_old;
 };
@@ -84,6 +87,7 @@ struct selection {
 	u8 *is_written;
 	size_t is_written_allocated;
 	struct process_facts facts;
+	struct jit_text text;
 	struct process_output output;
 	bool is_sampled, has_warned, has_had_lines;
 	void *extra_state;

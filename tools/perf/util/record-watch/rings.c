@@ -335,6 +335,18 @@ u64 ring_peek__time(struct ring_peek *peek)
 	return time;
 }
 
+u64 ring_peek__time_now(struct ring_peek *peek)
+{
+	struct ring_cursor *cursor;
+
+	for (int i = 0; (cursor = ring_peek__next(peek, &i)); ) {
+		mutex_lock(&cursor->lock);
+		ring_peek__find_events(peek, cursor, /*is_paused=*/false);
+		mutex_unlock(&cursor->lock);
+	}
+	return ring_peek__time(peek);
+}
+
 void ring_peek__want_addresses(struct ring_peek *peek, struct jit_filter *filter)
 {
 	peek->filter = filter;

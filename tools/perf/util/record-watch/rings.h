@@ -48,6 +48,8 @@ void ring_peek__add(struct ring_peek *peek, const union perf_event *event);
 u64 ring_peek__take(struct ring_peek *peek, struct list_head *batch);
 /* The time of the newest event so far. It is 0 if the recording has no times. */
 u64 ring_peek__time(struct ring_peek *peek);
+/* The same, after a scan of all rings. */
+u64 ring_peek__time_now(struct ring_peek *peek);
 /* For the rings' reader: are they all so empty that it can do other things? */
 bool ring_peek__can_wait(struct ring_peek *peek);
 

@@ -184,9 +184,10 @@ void selection__post(struct selection *selection, struct perf_map_file *file,
 		inbox->fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
 	is_short_of_fds = has_file && !perf_map_site__can_hold(inbox->fd);
 	inbox->facts = state->facts;
+	inbox->text_flags = state->text_flags;
+	inbox->shared_at = state->shared_at;
 	inbox->look_clock = state->look_clock;
 	inbox->is_sampled = state->is_sampled;
-	inbox->is_gone = state->is_gone;
 	inbox->is_last = state->is_last;
 	selection->is_posted = true;
 	selection->has_job = true;

@@ -121,6 +121,12 @@ void record_watch__advance_clock(struct record_watch *watch)
 	}
 }
 
+u64 record_watch__latest_time(struct record_watch *watch)
+{
+	return record_watch__has_times(watch) ? ring_peek__time_now(watch->peek) :
+						READ_ONCE(watch->round) + 1;
+}
+
 /* By the recording's clock, and no later than @now. It errs towards the past. */
 static u64 record_watch__a_tick_ago(struct record_watch *watch, u64 now, u64 still_ns)
 {

@@ -64,6 +64,8 @@ void record_watch__resume(struct record_watch *watch);
  */
 bool record_watch__has_times(struct record_watch *watch);
 void record_watch__advance_clock(struct record_watch *watch);
+/* No sample that has been taken so far is later than this. A tick's time can be earlier. */
+u64 record_watch__latest_time(struct record_watch *watch);
 
 /* Start a thread that gets no signals, and keeps no other out of a mount namespace. */
 bool background_thread__start(pthread_t *thread, const char *name, void (*fn)(void *), void *arg);
