@@ -161,19 +161,27 @@ def erlang(work: Path) -> Pair:
     return program, program
 
 
-def dotnet(work: Path) -> Pair:
-    root = conda("dotnet", "dotnet-sdk=10") / "lib" / "dotnet"
-    runtime = next(root.glob("shared/Microsoft.NETCore.App/*"))
+def dotnet_runtime() -> Path:
+    return next(conda("dotnet", "dotnet-sdk=10").glob("lib/dotnet/shared/Microsoft.NETCore.App/*"))
+
+
+def roslyn(*libraries: str) -> list[str]:
+    """The command of the compiler alone: "dotnet build" wants the network."""
+    runtime = dotnet_runtime()
+    root = runtime.parents[2]
     os.environ.update(DOTNET_CLI_TELEMETRY_OPTOUT="1", DOTNET_SYSTEM_GLOBALIZATION_INVARIANT="1")
-    # The compiler alone: "dotnet build" wants the network.
-    references = [f"-r:{runtime}/System.{name}.dll"
-                  for name in ("Private.CoreLib", "Runtime", "Console")]
-    run(root / "dotnet", next(root.glob("sdk/*/Roslyn/bincore/csc.dll")), "-optimize",
-        "-out:Hot.dll", *references, PROGRAMS / "Hot.cs", cwd=work)
-    framework = {"name": "Microsoft.NETCore.App", "version": runtime.name}
+    return [str(root / "dotnet"), str(next(root.glob("sdk/*/Roslyn/bincore/csc.dll"))),
+            *(f"-r:{runtime}/System.{name}.dll"
+              for name in ("Private.CoreLib", "Runtime", *libraries))]
+
+
+def dotnet(work: Path) -> Pair:
+    compiler = roslyn("Console")
+    run(*compiler, "-optimize", "-out:Hot.dll", PROGRAMS / "Hot.cs", cwd=work)
+    framework = {"name": "Microsoft.NETCore.App", "version": dotnet_runtime().name}
     (work / "Hot.runtimeconfig.json").write_text(
         json.dumps({"runtimeOptions": {"framework": framework}}))
-    argv = [str(root / "dotnet"), str(work / "Hot.dll")]
+    argv = [compiler[0], str(work / "Hot.dll")]
     env = {"DOTNET_PerfMapEnabled": "3"}
     return Program(argv, env), Program(argv, {**env, "DOTNET_EnableWriteXorExecute": "0"})
 
