@@ -35,6 +35,8 @@
 #define MAX_WAIT_NS		(5 * NSEC_PER_SEC)
 /* A supervisor follows SIGTERM with SIGKILL, which would leave the file unreadable. */
 #define TERM_WAIT_NS		(350 * NSEC_PER_MSEC)
+/* A map that is always being rewritten must not stretch each file by much. */
+#define SWITCH_DELAY_NS		NSEC_PER_SEC
 
 /* The perf map of a watched process. */
 struct followed {
@@ -73,6 +75,8 @@ struct perf_map_follower {
 	u64 file_start;
 	/* The time of the newest event when the last round finished. */
 	u64 round_time;
+	/* The rdclock() until which this file may go on, once its time is up. */
+	u64 switch_deadline;
 	struct looker looker;
 	struct selector selector;
 };
@@ -487,6 +491,20 @@ bool perf_map_follower__may_finish_round(struct perf_map_follower *follower)
 	return true;
 }
 
+bool perf_map_follower__may_switch(struct perf_map_follower *follower)
+{
+	if (!follower)
+		return true;
+
+	if (!follower->switch_deadline)
+		follower->switch_deadline = rdclock() + SWITCH_DELAY_NS;
+	while (rdclock() < follower->switch_deadline && worker__step(&follower->selector.worker)) {
+		if (!ring_peek__can_wait(record_watch__rings(follower->watch)))
+			return false;
+	}
+	return true;
+}
+
 /* The looks go on while this waits. Returns the rdclock() by which all had been posted. */
 static u64 follower__catch_up(struct perf_map_follower *follower, u64 start)
 {
@@ -549,6 +567,7 @@ void perf_map_follower__end_file(struct perf_map_follower *follower)
 			followed->unseen_parent = process->parent ? process->parent->pid : 0;
 		}
 	}
+	follower->switch_deadline = 0;
 	follower->file_start = selector->output.outbox->flushed_time;
 	ring_peek__rewind(record_watch__rings(follower->watch));
 	record_watch__resume(follower->watch);

@@ -35,6 +35,8 @@ struct perf_map_follower *perf_map_follower__new(struct record_watch *watch,
  * next has finished. Returns false if that must wait, as it lacks some of their names.
  */
 bool perf_map_follower__may_finish_round(struct perf_map_follower *follower);
+/* Returns false if a large map is still being read, and the rings cannot wait for that. */
+bool perf_map_follower__may_switch(struct perf_map_follower *follower);
 /* Write the rest of the names for this file. The rings' unread samples are for the next. */
 void perf_map_follower__end_file(struct perf_map_follower *follower);
 
