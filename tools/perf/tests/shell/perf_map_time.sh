@@ -26,16 +26,17 @@ test_reuse_pipe() {
 
 # Each file has the lines that its own samples need, whenever those were written.
 test_reuse_switch_output() {
-	local file all=$test_dir/all switch=$test_dir/switch kib=$(($(getconf PAGESIZE) / 256))
+	local file switch=$test_dir/switch kib=$(($(getconf PAGESIZE) / 256))
 
 	mkdir "$switch"
 	perf_data=$switch/data launch_script --switch-output="${kib}K" -m 1 -- \
 		ready "${reuse[@]}" && remove_maps || return
+	# A file's synthesized comm, at time 0, can be newer than its first samples.
 	for file in "$switch"/data.*; do
-		# shellcheck disable=SC2119 # It needs no options.
-		perf_data=$file jit_samples
-	done > "$all"
-	judge_names first second third pause < "$all"
+		perf script -q -i "$file" --show-task-events -F time,ip,sym,dso
+	done | awk '/PERF_RECORD_COMM/ && $1 + 0 { comm = $NF; sub(/:.*/, "", comm) }
+		/\/perf-[0-9]+\.map\)$/ { print comm, $3 }' |
+		judge_names first second third pause
 }
 
 # The watch sleeps long by then. The new line must wake it, or the old code would get its name.
