@@ -35,14 +35,20 @@ test_exists() {
 }
 
 test_several_names() {
-	local all rare
+	local all rare hottest start size name names=
 
 	launch_script -- ready jit:9:pause jit:0:common run:0:common:150 run:9:pause:80 \
 		jit:0:rare run:0:rare:30 && remove_maps || return
 	# shellcheck disable=SC2119 # It needs no options.
 	all=$(jit_samples | grep -c '^\(common\|rare\)') rare=$(jit_samples | grep -c ^rare)
-	convert && expect_map "$workload_pid" "0:common 9:pause" || return
-	# An instruction that only one of the two was sampled at has one name.
+	hottest=$(perf script -q -i "$perf_data" -G -F ip --comms common,rare |
+		sort | uniq -c | sort -rn | awk 'NR == 1 { print $2 }')
+	convert || return
+	# An instruction that only one of the two was sampled at has that one's name.
+	while read -r start size name; do
+		((0x$hottest < 0x$start || 0x$hottest >= 0x$start + 0x$size)) || names+=$name
+	done < "$test_dir/out/tmp/perf-$workload_pid.map"
+	[ "$names" = common ] || fail "The hottest address is named '$names'" || return
 	tr '\n' ' ' < "$stderr" | awk -v all="$all" -v rare="$rare" '
 		{ sub(/.*\] /, ""); n = $1; sub(/.* so /, ""); exit n > all || n < all * 0.8 ||
 		  $1 > rare || $1 < rare * 0.8 }' ||

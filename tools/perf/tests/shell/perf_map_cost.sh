@@ -16,8 +16,9 @@ test_only_hit() {
 		fail "Lines that were not hit are in the recording"
 }
 
+# Lines that perf first reads after a sample in their range are saved, so give it time.
 test_one_range() {
-	launch_script -- own line:0:replaced:300000 jit:0:hot sleep:50 ready run:0:hot &&
+	launch_script -- own line:0:replaced:300000 jit:0:hot sleep:1000 ready run:0:hot &&
 		remove_maps && expect_names hot || return
 	[ "$(grep -ao replaced "$perf_data" | wc -l)" -lt 1000 ] ||
 		fail "Lines that never named a sample are in the recording"
