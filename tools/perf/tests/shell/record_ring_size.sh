@@ -14,7 +14,8 @@ runner=()
 # ring_size [RECORD OPTION...]: prints it in bytes. There is one ring, on any machine.
 ring_size() {
 	"${runner[@]}" perf record -v "${profile_event[@]}" --no-bpf-event --per-thread \
-		-o "$perf_data" "$@" true 2> "$record_log" || fail "$(cat "$record_log")" || return
+		-o "$perf_data" "$@" true > /dev/null 2> "$record_log" ||
+		fail "$(cat "$record_log")" || return
 	sed -n '0,/^mmap size/s/^mmap size \([0-9]*\)B/\1/p' "$record_log"
 }
 
@@ -33,6 +34,11 @@ test_larger() {
 	expect_size -gt
 }
 
+test_compressed() {
+	perf check feature -q zstd || skip "perf has no zstd" || return
+	expect_size -eq -z
+}
+
 test_may_not_lock() {
 	local runner=(prlimit --memlock=0)
 
@@ -47,5 +53,7 @@ run_case "By default" test_larger
 run_case "Not with -m" expect_size -eq -m 16
 run_case "Not with --overwrite" expect_size -eq --overwrite
 run_case "Not with --max-size" expect_size -eq --max-size 10M
+run_case "Not for a pipe" expect_size -eq -o -
+run_case "Not with -z" test_compressed
 run_case "Not where it may lock no more memory" test_may_not_lock
 finish_cases

@@ -45,7 +45,7 @@ unsigned int default_ring_pages(struct perf_evlist *evlist)
 
 	for (size_t size = MAX_RING_SIZE; copies_stacks && size > evlist__mmap_size(UINT_MAX);
 	     size /= 2) {
-		/* Leave as much again for the side band, BPF maps and AUX areas. */
+		/* Leave as much again for the side band and for BPF maps. */
 		if (nr_rings * size <= MAX_TOTAL_SIZE && may_lock(2 * nr_rings * size))
 			return size / page_size;
 	}
