@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -108,6 +109,25 @@ def row_segments(bench: Harness) -> Results:
         yield cost("... peak memory", peak(runs["1"]), peak(runs["32"]), limit, "MB")
 
 
+def row_jitdump(bench: Harness) -> Results:
+    """report on a jitdump of 50,000 functions, against stock's inject and report"""
+    functions, injected = bench.scaled(50_000), bench.row_dir / "injected"
+    data = bench.record_workload(["-k", "mono"], "dump", functions, 1, bench.row_dir).data
+
+    def inject_and_report() -> float:
+        shutil.rmtree(bench.row_dir / "buildid", ignore_errors=True)
+        for old in (*bench.row_dir.glob("jitted-*.so"), *bench.row_dir.glob("injected*")):
+            old.unlink()
+        inject = bench.run(bench.stock, "inject", "--jit", "-i", data, "-o", injected)
+        return inject.cpu + bench.report(bench.stock, injected).cpu
+
+    times = interleave({"stock": inject_and_report,
+                        "ours": lambda: bench.report(bench.ours, data).cpu}, 20 * bench.scale, 3)
+    yield gain(f"report, jitdump of {functions:,} functions, against inject and report",
+               times["stock"], times["ours"], 5, 15)
+    bench.clear()
+
+
 def row_mappings(bench: Harness) -> Results:
     """attach to 60,000 executable mappings, against stock 6.12"""
     if not bench.stock_612:
@@ -209,6 +229,7 @@ def row_follow(bench: Harness) -> Results:
 
 ROWS: dict[str, Callable[[Harness], Results]] = {
     row.__name__.removeprefix("row_"): row
-    for row in (row_sorted, row_shuffled, row_samples, row_timed, row_segments, row_mappings,
-                row_events, row_plain, row_attach, row_follow, *record_rows.ROWS)
+    for row in (row_sorted, row_shuffled, row_samples, row_timed, row_segments, row_jitdump,
+                row_mappings, row_events, row_plain, row_attach, row_follow,
+                *record_rows.ROWS)
 }

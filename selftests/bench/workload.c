@@ -4,7 +4,9 @@
  * All are deterministic but for their addresses.
  */
 #define _GNU_SOURCE
+#include <elf.h>
 #include <err.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,8 +21,10 @@
 
 /* void count_down(unsigned long n) { while (--n); } */
 #if defined(__x86_64__)
+#define MACHINE EM_X86_64
 static const unsigned char count_down[] = { 0x48, 0xff, 0xcf, 0x75, 0xfb, 0xc3 };
 #elif defined(__aarch64__)
+#define MACHINE EM_AARCH64
 static const unsigned int count_down[] = { 0xf1000400, 0x54ffffe1, 0xd65f03c0 };
 #else
 #error "The benchmark has code for x86-64 and arm64 only"
@@ -210,6 +214,44 @@ static void run_serve(char **arg)
 		;
 }
 
+/* dump FUNCTIONS SECONDS FOLDER: lists them in a jitdump there, and runs some for that CPU time. */
+static void run_dump(char **arg)
+{
+	size_t nr = atol(arg[0]), size = (nr * FUNC_SIZE / page + 1) * page;
+	char *code = map_code(reserve(size), size, "private"), path[4096];
+	const uint32_t header[10] = { 0x4a695444, 1, sizeof(header), MACHINE, 0, getpid() };
+	FILE *dump;
+
+	snprintf(path, sizeof(path), "%s/jit-%d.dump", arg[2], getpid());
+	dump = fopen(path, "w+x");
+	if (!dump)
+		err(1, "%s", path);
+	map(NULL, page, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump));
+	fwrite(header, sizeof(header), 1, dump);
+	for (size_t i = 0; i < nr; i++) {
+		char *func = code + i * FUNC_SIZE;
+		struct {
+			uint32_t type, size;
+			uint64_t stamp;
+			uint32_t pid, tid;
+			uint64_t vma, address, code_size, index;
+			char name[16], code[FUNC_SIZE];
+		} load = {
+			0, sizeof(load), seconds(CLOCK_MONOTONIC) * 1e9, getpid(), getpid(),
+			(uintptr_t)func, (uintptr_t)func, FUNC_SIZE, i,
+		};
+
+		emit(func);
+		snprintf(load.name, sizeof(load.name), "bench_%08u", (unsigned int)i % 100000000);
+		memcpy(load.code, func, FUNC_SIZE);
+		fwrite(&load, sizeof(load), 1, dump);
+	}
+	if (fclose(dump))
+		err(1, "%s", path);
+	say_ready();
+	call_at_random(code, nr, atof(arg[1]));
+}
+
 /* hold MAPPINGS KIND: makes that many executable mappings, and waits to be attached to. */
 static void run_hold(char **arg)
 {
@@ -294,6 +336,7 @@ int main(int argc, char **argv)
 	} modes[] = {
 		{ "lines", 5, run_lines },
 		{ "serve", 3, run_serve },
+		{ "dump", 3, run_dump },
 		{ "hold", 2, run_hold },
 		{ "events", 3, run_events },
 		{ "follow", 1, run_follow },

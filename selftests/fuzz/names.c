@@ -60,7 +60,8 @@ static bool check_process(struct saved_process *process, void *names)
 
 	for (; fault && *fault; fault++)
 		assert(*fault >= ' ' && *fault <= '~');
-	assert(saved_names__find(names, process->facts.pid, 1, &is_others) || is_others);
+	assert(saved_names__find(names, process->facts.pid, 1, &is_others) || is_others ||
+	       process->facts.is_dump);
 
 	for (size_t i = 0; i < process->names.lines.nr; i++) {
 		struct jit_line line = *process->names.lines.lines[i];

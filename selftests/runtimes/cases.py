@@ -58,6 +58,14 @@ def conda(name: str, spec: str) -> Path:
     return prefix
 
 
+def unpacked(package: str, suite: str | None = None) -> Path:
+    """Not installed: it would start a service, or need a newer Debian."""
+    root = CONDA / package
+    if not (root / "usr").exists():
+        run(TOP / "scripts" / "apt-download", *(["-s", suite] if suite else []), root, package)
+    return root
+
+
 def percent(hits: list[bool]) -> float:
     return 100 * sum(hits) / max(len(hits), 1)
 
@@ -161,13 +169,14 @@ def erlang(work: Path) -> Pair:
     return program, program
 
 
-def dotnet_runtime() -> Path:
-    return next(conda("dotnet", "dotnet-sdk=10").glob("lib/dotnet/shared/Microsoft.NETCore.App/*"))
+def dotnet_runtime(major: int = 10) -> Path:
+    prefix = conda("dotnet" if major == 10 else f"dotnet{major}", f"dotnet-sdk={major}")
+    return next(prefix.glob("lib/dotnet/shared/Microsoft.NETCore.App/*"))
 
 
-def roslyn(*libraries: str) -> list[str]:
+def roslyn(*libraries: str, major: int = 10) -> list[str]:
     """The command of the compiler alone: "dotnet build" wants the network."""
-    runtime = dotnet_runtime()
+    runtime = dotnet_runtime(major)
     root = runtime.parents[2]
     os.environ.update(DOTNET_CLI_TELEMETRY_OPTOUT="1", DOTNET_SYSTEM_GLOBALIZATION_INVARIANT="1")
     return [str(root / "dotnet"), str(next(root.glob("sdk/*/Roslyn/bincore/csc.dll"))),

@@ -40,7 +40,7 @@ class History:
 
 
 def read_jitdump(work: Path) -> History:
-    data = next(work.glob("jit-*.dump")).read_bytes()
+    data = next(work.rglob("jit-*.dump*")).read_bytes()
     codes = []
     offset = struct.unpack_from("I", data, 8)[0]
     while offset + 56 < len(data):

@@ -4,15 +4,17 @@
 from __future__ import annotations
 
 import operator
+import os
 import re
+import shlex
 import shutil
-import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from cases import CONDA, JAVA, NODE, PHP, PROGRAMS, TOP, roslyn, run
+from cases import JAVA, NODE, PHP, PROGRAMS, conda, roslyn, run, unpacked
 from history import History, read_jitdump, read_jvmti_log
+from loops import debian_jdk, javac_loop, roslyn_loop, unpack_java_base, write_csharp
 
 # It prints the pid of each process with a perf map, and runs in its own folder.
 Script = str
@@ -27,26 +29,31 @@ class WholeRun:
     read_truth: Callable[[Path], History] | None
     debian: tuple[str, ...] = ()
     is_same: Callable[[str, str], bool] = operator.eq
+    # Names come from its jitdump, which is hidden before the report. Else that is only the truth.
+    reads_dump: bool = False
+    # It is a loop that perf record --jit-enable attaches to. It is killed after so many seconds.
+    attach_for: int = 0
+    # Percentages that it must reach, beside those that all must.
+    min_right: float = 0
+    max_wrong: float = 100
+
+    @property
+    def topic(self) -> str:
+        return "jit-enable" if self.attach_for else "dump-names" if self.reads_dump else "jit-names"
 
 
-def unpacked(package: str, suite: str | None = None) -> Path:
-    """Not installed: it would start a service, or need a newer Debian."""
-    root = CONDA / package
-    if not (root / "usr").exists():
-        run(TOP / "scripts" / "apt-download", *(["-s", suite] if suite else []), root, package)
-    return root
+def build_load_log(work: Path) -> None:
+    include = debian_jdk() / "include"
+    run("gcc", "-shared", "-fPIC", f"-I{include}", f"-I{include}/linux", "-o", work / "loads.so",
+        PROGRAMS / "loads.c")
 
 
 def javac(options: str, meanwhile: str = "") -> Callable[[Path], Script]:
     def prepare(work: Path) -> Script:
-        with zipfile.ZipFile(next(unpacked("openjdk-17-source").rglob("lib/src.zip"))) as source:
-            source.extractall(work, [name for name in source.namelist()
-                                     if name.startswith("java.base/")])
-        jdk = next(Path("/usr/lib/jvm").glob("java-17-openjdk-*"))
-        run("gcc", "-shared", "-fPIC", f"-I{jdk}/include", f"-I{jdk}/include/linux", "-o",
-            work / "loads.so", PROGRAMS / "loads.c")
+        unpack_java_base(work)
+        build_load_log(work)
         return f"""
-            PATH={jdk}/bin:$PATH
+            PATH={debian_jdk()}/bin:$PATH
             find java.base/java -name '*.java' >files
             javac -J-agentpath:$PWD/loads.so=loads -J-XX:+UnlockDiagnosticVMOptions \\
                 -J-XX:+DumpPerfMapAtExit {options} -nowarn -d classes \\
@@ -65,28 +72,67 @@ def is_same_method(shown: str, true: str) -> bool:
     return re.sub("[/.+]", ".", true) + "(" in re.sub("[/.+]", ".", shown)
 
 
-def typescript(_: Path) -> Script:
-    lib = next(unpacked("node-typescript").rglob("nodejs/typescript/lib"))
-    return f"""
-        cp {lib}/typescriptServices.js input.js
-        node --perf-basic-prof --perf-prof --interpreted-frames-native-stack {lib}/tsc.js \\
-            --allowJs --outDir out --target es2020 input.js >&2 &
-        echo $!
-        wait $!"""
+def typescript(options: str) -> Callable[[Path], Script]:
+    def prepare(_: Path) -> Script:
+        lib = next(unpacked("node-typescript").rglob("nodejs/typescript/lib"))
+        return f"""
+            cp {lib}/typescriptServices.js input.js
+            node {options} --interpreted-frames-native-stack {lib}/tsc.js \\
+                --allowJs --outDir out --target es2020 input.js >&2 &
+            echo $!
+            wait $!"""
+    return prepare
 
 
 def csharp(settings: str) -> Callable[[Path], Script]:
     def prepare(work: Path) -> Script:
-        (work / "input.cs").write_text("using System.Linq;\n" + "".join(
-            f"public class C{i} {{ public int F(int[] a) => a.Where(x => x > {i})"
-            f".Select(x => new {{ x, y = $\"{{x}}\" }}).Sum(p => p.x + p.y.Length); }}\n"
-            for i in range(3000)))
+        write_csharp(work, 3000)
         compiler = " ".join(roslyn("Linq"))
         return f"""
             DOTNET_PerfMapEnabled=1 DOTNET_PerfMapStubGranularity=2 {settings} \\
                 DOTNET_PerfMapJitDumpPath=$PWD {compiler} -target:library input.cs >&2 &
             wait $!"""
     return prepare
+
+
+def julia(_: Path) -> Script:
+    program = conda("julia", "julia") / "bin" / "julia"
+    return f"ENABLE_JITPROFILING=1 JITDUMPDIR=$PWD {program} {PROGRAMS}/work.jl"
+
+
+def postgresql(work: Path) -> Script:
+    as_user = "setpriv --reuid=65534 --regid=65534 --clear-groups" if os.geteuid() == 0 else ""
+    work.chmod(0o777)
+    (work / "queries").write_text("create table t as select i, i % 97 as k, i * 0.5::float8 as x "
+                                  "from generate_series(1, 1000000) i\n" + "".join(
+        f"select k, sum(x * {n} + i), count(*) from t where (i * 7 + k) % {n} > 0 group by k\n"
+        for n in range(2, 14)))
+    # The folder of the checkout may be closed to that user.
+    return f"""
+        cp -r {unpacked("postgresql-15")}/usr .
+        bin=usr/lib/postgresql/15/bin
+        {as_user} $bin/initdb --no-sync --no-locale -D data >&2
+        JITDUMPDIR=$PWD {as_user} $bin/postgres --single -D data -c jit_profiling_support=on \\
+            -c jit_above_cost=0 -c jit_inline_above_cost=0 -c jit_optimize_above_cost=0 \\
+            postgres <queries >/dev/null"""
+
+
+def attached_javac(work: Path) -> Script:
+    build_load_log(work)
+    return "exec " + shlex.join(javac_loop(work, f"-agentpath:{work}/loads.so=loads"))
+
+
+def is_same_java_name(shown: str, true: str) -> bool:
+    """The agent's names are as JVMTI gives them."""
+    return shown.startswith("L{};{}(".format(*true.rsplit(".", 1)))
+
+
+def attached_roslyn(major: int) -> Callable[[Path], Script]:
+    return lambda work: "LOADS=loads exec " + shlex.join(roslyn_loop(work, major))
+
+
+def is_same_dotnet_name(shown: str, true: str) -> bool:
+    return f"::{true}" in shown
 
 
 def php_fpm(work: Path) -> Script:
@@ -129,6 +175,7 @@ def is_in_block(shown: str, true: str) -> bool:
 
 PERL = ("/usr/bin/perl -MPod::Text -e '%s Pod::Text->filter($INC{q(Pod/Simple/BlackBox.pm)}, "
         "q(/dev/null)) for 1..8'")
+POSTGRESQL = ("libllvm14", "libpq5", "libicu72", "libxml2", "libldap-2.5-0", "liblz4-1")
 DUMP_OFTEN = "while sleep 2 && jcmd $! Compiler.perfmap >&2; do :; done"
 
 WHOLE_RUNS = [
@@ -137,7 +184,8 @@ WHOLE_RUNS = [
     WholeRun("javac-snapshots", "javac, small code cache, `jcmd` every 2 s",
              javac("-J-XX:ReservedCodeCacheSize=12m", DUMP_OFTEN), read_jvmti_log,
              ("gcc", *JAVA), is_same_method),
-    WholeRun("tsc", "TypeScript compiler", typescript, read_jitdump, NODE),
+    WholeRun("tsc", "TypeScript compiler", typescript("--perf-basic-prof --perf-prof"),
+             read_jitdump, NODE),
     WholeRun("roslyn", "Roslyn", csharp(""), read_jitdump),
     WholeRun("roslyn-jit", "Roslyn, `DOTNET_ReadyToRun=0`", csharp("DOTNET_ReadyToRun=0"),
              read_jitdump),
@@ -148,4 +196,19 @@ WHOLE_RUNS = [
              read_jitdump, ("perl",), is_in_block),
     WholeRun("qemu-fork", "QEMU, work in a child (any name counts)",
              qemu(PERL % "fork and wait and exit;"), None, ("perl",)),
+    WholeRun("tsc-dump", "TypeScript compiler, jitdump", typescript("--perf-prof"), read_jitdump,
+             NODE, reads_dump=True, min_right=99),
+    WholeRun("postgresql", "PostgreSQL, jitdump", postgresql, read_jitdump, POSTGRESQL,
+             reads_dump=True, min_right=99),
+    WholeRun("julia", "Julia, jitdump", julia, read_jitdump, reads_dump=True, min_right=99),
+    WholeRun("roslyn-dump", "Roslyn, jitdump", csharp(""), read_jitdump, reads_dump=True,
+             min_right=99),
+    WholeRun("javac-enable", "javac in a loop, `--jit-enable`, killed", attached_javac,
+             read_jvmti_log, ("gcc", *JAVA), is_same_java_name, attach_for=10, min_right=99,
+             max_wrong=0.5),
+    *(WholeRun(f"roslyn-enable-{major}", f"Roslyn in a loop, .NET {major}, `--jit-enable`, killed",
+               attached_roslyn(major), read_jvmti_log, is_same=is_same_dotnet_name, attach_for=10,
+               min_right=95) for major in (8, 10)),
+    *(WholeRun(f"roslyn-enable-{major}-all", "... with stubs and ReadyToRun (any name counts)",
+               attached_roslyn(major), None, attach_for=10) for major in (8, 10)),
 ]

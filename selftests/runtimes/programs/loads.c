@@ -48,7 +48,9 @@ JNIEXPORT jint Agent_OnLoad(JavaVM *vm, char *path, void *reserved)
 	jvmtiEnv *env;
 
 	log_file = fopen(path, "w");
-	return !log_file || (*vm)->GetEnv(vm, (void **)&env, JVMTI_VERSION_1_0) ||
+	/* The JVM may be killed. */
+	return !log_file || setvbuf(log_file, NULL, _IOLBF, 0) ||
+	       (*vm)->GetEnv(vm, (void **)&env, JVMTI_VERSION_1_0) ||
 	       (*env)->AddCapabilities(env, &needs) ||
 	       (*env)->SetEventCallbacks(env, &calls, sizeof(calls)) ||
 	       (*env)->SetEventNotificationMode(env, JVMTI_ENABLE,

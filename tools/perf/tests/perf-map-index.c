@@ -133,7 +133,7 @@ static int test__perf_map_index(struct test_suite *test __maybe_unused, int subt
 
 		TEST_ASSERT_VAL("memory", f);
 		f->memory.limit = 1 << 30;
-		f->index = perf_map_index__new(/*from=*/0, &f->memory);
+		f->index = perf_map_index__new(/*from=*/0, /*is_dump=*/false, &f->memory);
 		perf_map_file__init(&f->file, getpid());
 		ok = f->index && checks[i](f);
 		pr_debug("Check %zu %s\n", i, ok ? "passed" : "failed");

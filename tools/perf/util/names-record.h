@@ -16,6 +16,7 @@ enum names_kind {
 	NAMES__CODE	= 4,
 	NAMES__CLOCK	= 5,
 	NAMES__TEXT	= 6,
+	NAMES__DETAILS	= 7,
 
 	/* These are in no record: they say why there is nothing to read. */
 	NAMES__OTHER_EVENT = 256,

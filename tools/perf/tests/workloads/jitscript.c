@@ -28,6 +28,7 @@
  *   ready               print "ready PID ADDRESS", with the address of slot 0
  *   uid:UID             become this user
  *
+ * jitscript-dump.c and jitscript-runtime.c have more.
  * The exit status is 2 if there is no code for this machine.
  */
 #include <fcntl.h>
@@ -44,8 +45,8 @@
 #include <linux/kernel.h>
 #include <linux/time64.h>
 #include "../tests.h"
+#include "jitscript-dump.h"
 
-#define SLOT_SIZE	64
 #define ARENA_SIZE	(SLOT_SIZE * 1024)
 #define PROT_RWX	(PROT_READ | PROT_WRITE | PROT_EXEC)
 #define MAX_FIELDS	4
@@ -93,6 +94,16 @@ static char *slot(const char *number)
 	if (!arena)
 		map_arena(0, MAP_PRIVATE, -1);
 	return arena + atoi(number) * SLOT_SIZE % ARENA_SIZE;
+}
+
+void jitscript__check(bool ok, const char *what)
+{
+	check(ok, what);
+}
+
+char *jitscript__slot(const char *number)
+{
+	return slot(number);
 }
 
 static unsigned long address_of(const char *at)
@@ -156,7 +167,7 @@ static long cpu_ms(void)
 	return now.tv_sec * MSEC_PER_SEC + now.tv_nsec / NSEC_PER_MSEC;
 }
 
-static void run(char *at, const char *name, long ms)
+static noinline void run(char *at, const char *name, long ms)
 {
 	void (*count_down)(unsigned long n) = (void *)at;
 
@@ -234,7 +245,7 @@ static void do_step(const char *verb, const char *a, const char *b, const char *
 		dprintf(STDOUT_FILENO, "ready %d %lx\n", getpid(), address_of(slot("0")));
 	} else if (!strcmp(verb, "uid")) {
 		check(!setgroups(0, NULL) && !setgid(atoi(a)) && !setuid(atoi(a)), "setuid");
-	} else {
+	} else if (!jitscript__dump_step(verb, a, b, c) && !jitscript__runtime_step(verb, a, b)) {
 		fprintf(stderr, "jitscript: no such step: %s\n", verb);
 		exit(1);
 	}

@@ -9,10 +9,12 @@
  *
  * Nothing says whether a piece of JIT code keeps a frame pointer or uses the
  * register for something else, so every step has to pass some checks, and the
- * chain ends at the first that does not.
+ * chain ends at the first that does not. An unwind table from a jitdump is
+ * used in place of the frame pointer.
  */
 #include "frames.h"
 
+#include <elf.h>
 #include <endian.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -25,6 +27,7 @@
 #include "addr_location.h"
 #include "callchain.h"
 #include "dso.h"
+#include "dump/cfi.h"
 #include "env.h"
 #include "machine.h"
 #include "map.h"
@@ -40,6 +43,8 @@
 
 struct frame {
 	u64 ip, sp, fp;
+	/* The stack pointer is not known, but is no lower than sp. */
+	bool sp_is_bound;
 };
 
 /* What a frame pointer points at. */
@@ -50,6 +55,7 @@ struct frame_record {
 
 struct frame_abi {
 	const char *arch;
+	int machine;
 	/* Numbers in the sample's registers. For sp and fp they are DWARF's too. */
 	int ip, sp, fp;
 	/* The bits of a saved return address that are not a signature. */
@@ -118,6 +124,7 @@ static bool arm64_ends_with_call(const u8 code[CALL_BYTES])
 static const struct frame_abi frame_abis[] = {
 	{
 		.arch = "x86",
+		.machine = EM_X86_64,
 		.ip = 8, .sp = 7, .fp = 6,
 		.address_mask = ~0ULL,
 		.record_gives_sp = true,
@@ -125,6 +132,7 @@ static const struct frame_abi frame_abis[] = {
 	},
 	{
 		.arch = "arm64",
+		.machine = EM_AARCH64,
 		.ip = 32, .sp = 31, .fp = 29,
 		.address_mask = GENMASK_ULL(47, 0),
 		.ends_with_call = arm64_ends_with_call,
@@ -273,6 +281,46 @@ static int chain__resume_dwarf(struct chain *chain, u64 stack_start, struct fram
 	return chain__add_dwarf(chain, &resumed, frame);
 }
 
+static bool chain__read_stack(const struct chain *chain, u64 offset, u64 *value)
+{
+	const struct stack_dump *stack = &chain->sample->user_stack;
+
+	if (stack->size < sizeof(*value) || offset > stack->size - sizeof(*value))
+		return false;
+
+	memcpy(value, stack->data + offset, sizeof(*value));
+	*value = le64toh(*value);
+	return true;
+}
+
+/* Move @frame, the last so far, to its caller, if a jitdump has an unwind table for its code. */
+static bool chain__step_by_table(const struct chain *chain, u64 stack_start, struct frame *frame)
+{
+	const struct unwind_entry *last = chain->nr ? &chain->entries[chain->nr - 1] : NULL;
+	struct dump_function *function = last && last->ms.map ?
+					 dso__dump_function(map__dso(last->ms.map)) : NULL;
+	const struct frame_abi *abi = chain->abi;
+	u64 sp, return_address, fp = frame->fp;
+	struct cfi_rule rule;
+
+	if (!function || !dump_function__cfi(function, last->ip, abi->machine, abi->fp, &rule) ||
+	    (rule.base != abi->fp && (rule.base != abi->sp || frame->sp_is_bound)))
+		return false;
+
+	sp = (rule.base == abi->fp ? frame->fp : frame->sp) + rule.offset;
+	if (sp <= frame->sp || sp - stack_start > chain->sample->user_stack.size ||
+	    !chain__read_stack(chain, sp + rule.return_address - stack_start, &return_address))
+		return false;
+
+	/* In an epilogue the slot is below the stack pointer, and the register is restored. */
+	if (rule.fp && sp + rule.fp >= frame->sp)
+		chain__read_stack(chain, sp + rule.fp - stack_start, &fp);
+	*frame = (struct frame){
+		.ip = (return_address & abi->address_mask) - 1, .sp = sp, .fp = fp,
+	};
+	return true;
+}
+
 /* Move @frame to its caller, if its frame pointer points into the stack above it. */
 static bool chain__step(const struct chain *chain, u64 stack_start, struct frame *frame)
 {
@@ -286,6 +334,7 @@ static bool chain__step(const struct chain *chain, u64 stack_start, struct frame
 
 	memcpy(&record, stack->data + offset, sizeof(record));
 	frame->sp = frame->fp + sizeof(record);
+	frame->sp_is_bound = !chain->abi->record_gives_sp;
 	frame->fp = le64toh(record.fp);
 	/* As in the unwinders, a caller's address is within its call instruction. */
 	frame->ip = (le64toh(record.return_address) & chain->abi->address_mask) - 1;
@@ -351,13 +400,15 @@ static int chain__unwind(struct chain *chain)
 	else
 		err = chain__add_dwarf(chain, chain->sample, &frame);
 
-	while (!err && chain->nr < chain->max && chain__step(chain, stack_start, &frame)) {
+	while (!err && chain->nr < chain->max &&
+	       (chain__step_by_table(chain, stack_start, &frame) ||
+		chain__step(chain, stack_start, &frame))) {
 		enum caller caller = chain__check_caller(chain, frame.ip);
 
 		if (caller == CALLER__NONE)
 			break;
 
-		if (caller == CALLER__JIT || !abi->record_gives_sp)
+		if (caller == CALLER__JIT || frame.sp_is_bound)
 			chain__add_ip(chain, frame.ip);
 		else if (chain__resume_dwarf(chain, stack_start, &frame))
 			break;

@@ -30,6 +30,8 @@ struct map *map__new_jit_view(struct map *map, struct dso *dso)
 		dso__put(map__dso(view));
 		map__set_dso(view, dso__get(dso));
 		map__set_mapping_type(view, MAPPING_TYPE__IDENTITY);
+		/* The search for inlines goes by this, whatever the mapping type. */
+		map__set_pgoff(view, map__start(view));
 		map__set_kind(view, MAP_KIND__JIT);
 	}
 	return view;
@@ -69,8 +71,15 @@ static struct jit_hit weigh_for_file(struct jit_hit hit, struct map *map)
 	if (!hit.sym || (is_untimed ? map__is_missing(map) : hit.seen_at < map__mapped_at(map)))
 		return (struct jit_hit){};
 
+	/* .NET lists the code in a PE file when it is asked to, and that code does not change. */
+	if (hit.function && map__is_pe(map)) {
+		hit.doubt = JIT_DOUBT__NONE;
+		return hit;
+	}
+
 	/* Nothing tells the order of two things that are older than the recording. */
-	if (!hit.doubt && (is_untimed || (!hit.absent_at && !map__mapped_at(map))))
+	if (!hit.doubt &&
+	    (is_untimed || ((!hit.absent_at || hit.function) && !map__mapped_at(map))))
 		hit.doubt = JIT_DOUBT__IN_FILE;
 	return hit;
 }

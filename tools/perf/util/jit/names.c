@@ -28,6 +28,7 @@ struct jit_names *jit_names__new(struct machine *machine)
 void jit_names__delete(struct jit_names *names)
 {
 	if (names) {
+		jit_names__delete_dumps(names);
 		saved_names__exit(&names->saved);
 		intlist__delete(names->live_by_inode);
 		mutex_destroy(&names->lock);

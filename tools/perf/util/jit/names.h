@@ -8,6 +8,8 @@
 #include "mutex.h"
 #include "saved.h"
 
+struct dump_reader;
+struct hashmap;
 struct intlist;
 struct machine;
 struct perf_map_reader;
@@ -29,10 +31,14 @@ struct jit_names {
 	u64 clock;
 	/** @live_by_inode: The readers of files in /tmp that are in use. */
 	struct intlist *live_by_inode;
+	/** @dump_readers, @dump_functions: The jitdumps that were read, and what was hit in any. */
+	struct dump_reader *dump_readers;
+	struct hashmap *dump_functions;
 };
 
 struct jit_names *jit_names__new(struct machine *machine);
 void jit_names__delete(struct jit_names *names);
+void jit_names__delete_dumps(struct jit_names *names);
 
 /* Before the session's events, and for each that is no kernel's, in the order of the file. */
 void jit_names__begin(struct perf_session *session);

@@ -32,6 +32,8 @@ enum cause {
 	CAUSE_NO_MAP = JIT_DOUBT__NR,
 	CAUSE_MAP_REFUSED,
 	CAUSE_NOT_IN_MAP,
+	CAUSE_NO_DUMP,
+	CAUSE_NOT_IN_DUMP,
 	CAUSE_NOT_SAVED,
 	CAUSE_MOVED_TEXT,
 	CAUSE_NO_MAP_OR_MOVED,
@@ -82,12 +84,21 @@ static const struct {
 		"file", "they are in a file, which may have taken the place of the listed code",
 		"perf record can tell if it starts the program and saves its perf map",
 	},
+	[JIT_DOUBT__CUT] = {
+		"cut", "its jitdump breaks off before the samples, and may lack later code",
+		"If the runtime buffers it, keep the file and report when the process has exited",
+	},
 	[CAUSE_NO_MAP] = { .cause = "there is no perf map in /tmp" },
 	[CAUSE_MAP_REFUSED] = {
 		.cause = "its perf map was refused:\n  ",
 		.remedy = "Give the process a regular file that its user owns",
 	},
 	[CAUSE_NOT_IN_MAP] = { .cause = "the addresses are not in its perf map" },
+	[CAUSE_NO_DUMP] = {
+		.cause = "the recording has no names from its jitdump, and that cannot be read",
+		.remedy = "Keep the file until the report, or give a copy of it with --symfs",
+	},
+	[CAUSE_NOT_IN_DUMP] = { .cause = "the addresses are not in its jitdump" },
 	[CAUSE_NOT_SAVED] = {
 		.cause = "the recording lacks their names:\n  ",
 		.remedy = "The process's perf map still gives them, if it is in /tmp",
@@ -153,7 +164,9 @@ static enum cause find_cause(struct addr_location *al, u64 time, const char **de
 	if (*detail)
 		return sources.refusal ? CAUSE_MAP_REFUSED : CAUSE_NOT_SAVED;
 	if (sources.has_map)
-		return CAUSE_NOT_IN_MAP;
+		return sources.has_dump ? CAUSE_NOT_IN_DUMP : CAUSE_NOT_IN_MAP;
+	if (sources.lacks_dump)
+		return CAUSE_NO_DUMP;
 
 	*detail = moved_text_refusal__str(refusal);
 	return *detail ? CAUSE_NO_MAP_OR_MOVED : CAUSE_NO_MAP;
@@ -165,6 +178,7 @@ static const char *find_remedy(struct thread *thread, int cause)
 
 	return texts[cause].remedy ?: cause == CAUSE_NO_MAP ? runtime.enable :
 	       cause == CAUSE_NOT_IN_MAP ? runtime.complete :
+	       cause == CAUSE_NOT_IN_DUMP ? runtime.complete_dump :
 	       cause == CAUSE_PE_FILE ? runtime.precompiled : runtime.refresh;
 }
 

@@ -14,6 +14,9 @@
 #include "address-ranges.h"
 #include "debug.h"
 #include "dso.h"
+#include "dump/file.h"
+#include "dump/function.h"
+#include "dump/lookup.h"
 #include "lookup.h"
 #include "machine.h"
 #include "map.h"
@@ -32,7 +35,7 @@
 struct jit_process {
 	refcount_t refcnt;
 	pid_t pid;
-	/* One at which it had that pid. */
+	/* One at which it had that pid, or 0 until an event with a time has come. */
 	u64 time;
 	/* Of the exec that made it, or 0. */
 	u64 exec_time;
@@ -46,6 +49,7 @@ struct jit_process {
 	/* For thread__may_have_perf_map(). */
 	unsigned int nr_checks;
 	bool may_have_map;
+	struct jit_dumps dumps;
 
 	/* Whose memory it has a copy of, since fork_time. */
 	struct jit_process *parent;
@@ -100,6 +104,7 @@ void jit_process__put(struct jit_process *process)
 		struct jit_process *parent = process->parent;
 
 		dso__put(process->dso);
+		jit_dumps__exit(&process->dumps);
 		address_ranges__exit(&process->inherited);
 		address_ranges__exit(&process->before_exec);
 		address_ranges__exit(&process->remapped);
@@ -159,6 +164,8 @@ static struct jit_process *maps__findnew_jit_process(struct maps *maps, pid_t pi
 {
 	if (!maps__jit_process(maps))
 		maps__set_jit_process(maps, jit_process__new(pid, time));
+	else if (!maps__jit_process(maps)->time)
+		maps__jit_process(maps)->time = time;
 	return maps__jit_process(maps);
 }
 
@@ -184,6 +191,15 @@ static bool jit_process__has_map(struct jit_process *process, struct jit_names *
 	return process->live && perf_map_reader__load(jit_process__live(process, names)) >= 0;
 }
 
+static struct dump_question jit_process__dump_question(const struct jit_process *process,
+						       struct jit_names *names, u64 sample_time)
+{
+	return (struct dump_question){
+		.names = names, .pid = process->pid, .dso = process->dso,
+		.pid_time = process->time, .sample_time = sample_time,
+	};
+}
+
 struct jit_sources thread__jit_sources(struct thread *thread, u64 time)
 {
 	struct jit_names *names = maps__lock_names(thread__maps(thread));
@@ -196,10 +212,14 @@ struct jit_sources thread__jit_sources(struct thread *thread, u64 time)
 	time = jit_names__time(names, time);
 	process = maps__findnew_jit_process(thread__maps(thread), thread__pid(thread), time);
 	for (int depth = 0; depth <= MAX_ANCESTORS && process; depth++, process = process->parent) {
+		struct dump_question question;
+
 		if (!jit_process__find_sources(process, names))
 			break;
 
-		sources.has_map |= jit_process__has_map(process, names);
+		question = jit_process__dump_question(process, names, time);
+		jit_dumps__describe(&process->dumps, &question, &sources);
+		sources.has_map |= sources.has_dump || jit_process__has_map(process, names);
 		if (process->saved && !sources.fault)
 			sources.fault = saved_names__fault(&names->saved, process->saved, time);
 		if (depth)
@@ -393,10 +413,34 @@ static struct jit_hit jit_process__find_own(struct jit_process *process, const s
 	return hit;
 }
 
+/* A jitdump has exact times and source lines, so the perf map names only what it does not. */
+static struct jit_hit jit_process__find_either(struct jit_process *process,
+					       const struct query *query, u64 time)
+{
+	struct dump_question question = jit_process__dump_question(process, query->names,
+								   query->sample_time);
+	struct jit_hit dumped, listed;
+
+	question.addr = query->addr;
+	question.time = time;
+	question.is_private = !query->is_shared;
+	question.from_file = query->from_live;
+	dumped = jit_dumps__find(&process->dumps, &question);
+	if (dumped.sym && !dumped.doubt)
+		return dumped;
+
+	listed = jit_process__find_own(process, query, time);
+	listed.is_lost |= !listed.sym && dumped.is_lost;
+	return dumped.sym && (!listed.sym || listed.doubt) ? dumped : listed;
+}
+
 /* Can an ancestor's line name private memory that was copied at @fork_time? */
 static bool holds_for_fork(const struct jit_hit *hit, const struct jit_process *ancestor,
 			   u64 fork_time)
 {
+	if (hit->function)
+		return !hit->is_late;
+
 	/* The address was being reused during the fork, so the child may have either code. */
 	if (hit->has_rival && !hit->is_late && hit->seen_at != TIME_LATEST &&
 	    hit->doubt == JIT_DOUBT__REUSED)
@@ -425,7 +469,7 @@ static bool jit_process__walk(struct jit_process *process, const struct query *q
 		if (!jit_process__find_sources(process, query->names))
 			break;
 
-		hit = jit_process__find_own(process, query, time);
+		hit = jit_process__find_either(process, query, time);
 		is_covered |= hit.sym || hit.is_lost;
 		if (hit.sym && depth && !query->is_shared && !holds_for_fork(&hit, process, time))
 			break;
@@ -466,7 +510,8 @@ static struct jit_hit __jit_process__find(struct jit_process *process, struct qu
 	 * The event for new memory is the same as for an mprotect(). A JIT that protects its
 	 * code does so while it adds to its map, so only one that has stopped is in doubt.
 	 */
-	if (hit.sym && !hit.doubt && owner->saved && process->remapped_at <= query.sample_time &&
+	if (hit.sym && !hit.doubt && !hit.function && owner->saved &&
+	    process->remapped_at <= query.sample_time &&
 	    address_ranges__cover(&process->remapped, query.addr, 1) &&
 	    jit_evidence__is_still_since(&owner->saved->names, process->remapped_at))
 		hit.doubt = JIT_DOUBT__REMAPPED;
@@ -475,7 +520,7 @@ static struct jit_hit __jit_process__find(struct jit_process *process, struct qu
 		dso__set_symtab_type(owner->dso, DSO_BINARY_TYPE__JAVA_JIT);
 	if (hit.sym || !*dso) {
 		dso__put(*dso);
-		*dso = dso__get(owner->dso);
+		*dso = dso__get(hit.sym && hit.function ? hit.function->dso : owner->dso);
 	}
 	return hit;
 }
@@ -582,6 +627,25 @@ void jit_process__mmap(struct thread *thread, struct map *map, u64 time)
 		address_ranges__add(&process->remapped, map__start(map), map__end(map));
 	}
 	jit_names__unlock(names);
+}
+
+void jit_process__note_dump(struct thread *thread, const struct perf_record_mmap2 *event, u64 time)
+{
+	struct dump_marker *marker = dump_marker__new(event, time == TIME_LATEST ? 0 : time);
+	struct jit_names *names = marker ? maps__lock_names(thread__maps(thread)) : NULL;
+	struct jit_process *process = NULL;
+
+	if (names)
+		process = maps__findnew_jit_process(thread__maps(thread), thread__pid(thread),
+						    marker->mapped_at);
+	if (process) {
+		process->may_have_map = true;
+		jit_dumps__add(&process->dumps, marker);
+	} else {
+		free(marker);
+	}
+	if (names)
+		jit_names__unlock(names);
 }
 
 void jit_process__exec(struct thread *thread, u64 time)

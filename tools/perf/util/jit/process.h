@@ -14,6 +14,7 @@ struct jit_process;
 struct map;
 struct maps;
 struct perf_record_fork;
+struct perf_record_mmap2;
 struct thread;
 
 void jit_process__put(struct jit_process *process);
@@ -22,6 +23,8 @@ void jit_process__fork(struct thread *child, struct thread *parent,
 void jit_process__exec(struct thread *thread, u64 time);
 /* Call before @map is inserted. */
 void jit_process__mmap(struct thread *thread, struct map *map, u64 time);
+/* For any mapping: a runtime tells of its jitdump by one. */
+void jit_process__note_dump(struct thread *thread, const struct perf_record_mmap2 *event, u64 time);
 
 /* A cheap test, for code that has a file but no symbol: most programs have no perf map. */
 bool thread__may_have_perf_map(struct thread *thread, u64 time);
@@ -35,8 +38,10 @@ struct jit_hit jit_process__find(struct maps *maps, pid_t pid, struct map *map, 
 
 /** struct jit_sources - What perf has to name a process's code with. */
 struct jit_sources {
-	/** @has_own_map: It has a perf map. @has_map: It or an ancestor has. */
+	/** @has_own_map: It has a perf map or a jitdump. @has_map: It or an ancestor has. */
 	bool has_own_map, has_map;
+	/** @has_dump: One of those is a jitdump. @lacks_dump: One could not be read. */
+	bool has_dump, lacks_dump;
 	/** @refusal: Why its file was not read, or NULL. */
 	const char *refusal;
 	/** @fault: Why the recording lacks its names, or NULL. */

@@ -18,6 +18,8 @@ enum {
 	FLAG_HAS_CODE	= 1 << 2,
 	FLAG_LEFT_OVER	= 1 << 3,
 	FLAG_IS_GONE	= 1 << 4,
+	FLAG_IS_DUMP	= 1 << 5,
+	FLAG_IS_SHARED	= 1 << 6,
 };
 
 static void jit_record__start(struct names_writer *out, enum names_kind kind,
@@ -35,9 +37,15 @@ void jit_record__process(struct names_writer *out, struct jit_record_id *id,
 	const u64 numbers[] = {
 		is_last * FLAG_IS_LAST | facts->has_map * FLAG_HAS_MAP |
 			facts->has_code * FLAG_HAS_CODE | facts->has_left_over * FLAG_LEFT_OVER |
-			facts->is_gone * FLAG_IS_GONE,
+			facts->is_gone * FLAG_IS_GONE | facts->is_dump * FLAG_IS_DUMP |
+			facts->is_shared * FLAG_IS_SHARED,
 		facts->parent, facts->since, facts->until, facts->start_time, facts->uid,
 		facts->fsuid, facts->map_absent_at, facts->complete_until,
+	};
+	const struct dump_facts *dump = &facts->dump;
+	const u64 of_dump[] = {
+		dump->ino, dump->mapped_at, dump->id, facts->cut_at, dump->clock.old_stamp,
+		dump->clock.old_time, dump->clock.stamp, dump->clock.time,
 	};
 
 	jit_record__start(out, NAMES__PROCESS, id);
@@ -46,6 +54,8 @@ void jit_record__process(struct names_writer *out, struct jit_record_id *id,
 	names_writer__bytes(out, facts->refusal, strlen(facts->refusal));
 	names_writer__bytes(out, facts->gap, strlen(facts->gap));
 	names_writer__bytes(out, facts->remark, strlen(facts->remark));
+	for (size_t i = 0; facts->is_dump && i < ARRAY_SIZE(of_dump); i++)
+		names_writer__number(out, of_dump[i]);
 }
 
 /* It is shown to the user, and the recording may be anybody's. */
@@ -59,6 +69,18 @@ static void read_text(struct names_reader *in, char text[SAVED_TEXT_SIZE])
 		text[len] = bytes[len] >= ' ' && bytes[len] <= '~' ? bytes[len] : '?';
 }
 
+static void read_dump_facts(struct process_facts *facts, struct names_reader *in)
+{
+	struct dump_facts *dump = &facts->dump;
+	u64 *fields[] = {
+		&dump->ino, &dump->mapped_at, &dump->id, &facts->cut_at, &dump->clock.old_stamp,
+		&dump->clock.old_time, &dump->clock.stamp, &dump->clock.time,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		*fields[i] = names_reader__number(in);
+}
+
 static bool read_process(struct saved_process *process, struct names_reader *in)
 {
 	struct process_facts *facts = &process->facts;
@@ -69,6 +91,8 @@ static bool read_process(struct saved_process *process, struct names_reader *in)
 	facts->has_code = flags & FLAG_HAS_CODE;
 	facts->has_left_over = flags & FLAG_LEFT_OVER;
 	facts->is_gone = flags & FLAG_IS_GONE;
+	facts->is_dump = flags & FLAG_IS_DUMP;
+	facts->is_shared = flags & FLAG_IS_SHARED;
 	facts->parent = names_reader__number(in);
 	facts->since = names_reader__number(in);
 	facts->until = names_reader__number(in);
@@ -80,6 +104,8 @@ static bool read_process(struct saved_process *process, struct names_reader *in)
 	read_text(in, facts->refusal);
 	read_text(in, facts->gap);
 	read_text(in, facts->remark);
+	if (facts->is_dump)
+		read_dump_facts(facts, in);
 	return true;
 }
 
@@ -171,6 +197,30 @@ static bool read_code(struct saved_process *process, struct names_reader *in)
 	return !saved_process__add_code(process, order, time, bytes, len);
 }
 
+void jit_record__details(struct names_writer *out, const struct jit_record_id *id, u64 order,
+			 const void *bytes, size_t size, size_t offset)
+{
+	const u64 numbers[] = { id->pid, id->serial, order, size, offset };
+
+	names_writer__start(out, NAMES__DETAILS);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		names_writer__number(out, numbers[i]);
+	names_writer__bytes(out, bytes + offset, min_t(size_t, size - offset, JIT_RECORD_MAX_CODE));
+}
+
+static void read_details(struct saved_names *names, struct names_reader *in)
+{
+	pid_t pid = names_reader__number(in);
+	u64 serial = names_reader__number(in), order = names_reader__number(in);
+	u64 size = names_reader__number(in), offset = names_reader__number(in);
+	struct saved_process *process = saved_names__findnew(names, pid, serial);
+	size_t len;
+	const void *bytes = names_reader__bytes(in, &len);
+
+	if (process && !in->is_short)
+		saved_process__add_details(process, order, size, offset, bytes, len);
+}
+
 /* A line that is missing can leave an older one in its place, so none of the rest will do. */
 static void saved_process__spoil(struct saved_process *process)
 {
@@ -201,6 +251,9 @@ void saved_names__read_record(struct saved_names *names, const union perf_event 
 	case NAMES__CODE:
 		read_body = read_code;
 		break;
+	case NAMES__DETAILS:
+		read_details(names, &in);
+		return;
 	case NAMES__CLOCK:
 		names->has_clock = true;
 		return;

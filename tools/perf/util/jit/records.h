@@ -15,7 +15,7 @@ struct saved_names;
 
 /* The most that a line takes beside its name. */
 #define JIT_RECORD_LINE_SIZE	(6 * NAMES_NUMBER_SIZE)
-/* The most code that fits in one record. */
+/* The most code, or details, that fit in one record. */
 #define JIT_RECORD_MAX_CODE	65000
 
 /** struct jit_record_id - Whose a record is. */
@@ -34,6 +34,9 @@ void jit_record__text(struct names_writer *out, struct jit_record_id *id,
 void jit_record__lines(struct names_writer *out, struct jit_record_id *id);
 void jit_record__code(struct names_writer *out, struct jit_record_id *id, const u8 *elf, u64 order,
 		      u64 time, const void *bytes, size_t len);
+/* The piece at @offset of the @size @bytes. It is not counted: older readers pass over it. */
+void jit_record__details(struct names_writer *out, const struct jit_record_id *id, u64 order,
+			 const void *bytes, size_t size, size_t offset);
 
 /* Add to a record of lines. Returns false if that is full; an empty one has room for any. */
 bool jit_record__add_line(struct names_writer *out, const struct jit_line *line);

@@ -12,7 +12,12 @@ struct jit_runtime {
 	const char *enable;
 	/** @complete, @refresh, @precompiled: For code that is unlisted, listed late, or in PE. */
 	const char *complete, *refresh, *precompiled;
+	/** @complete_dump: For code that its jitdump lacks. */
+	const char *complete_dump;
 };
+
+/* The runtime that the file at @path belongs to, or NULL. Of two, the lower is the better. */
+const struct jit_runtime *jit_runtime__of_file(const char *path);
 
 /* The runtime that has these mappings. General advice fills in what is not known. */
 struct jit_runtime maps__jit_runtime(struct maps *maps);

@@ -4,12 +4,15 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "annotate.h"
 #include "code-elf.h"
 #include "dso.h"
+#include "dump/code.h"
+#include "dump/function.h"
 #include "machine.h"
 #include "maps.h"
 #include "names.h"
@@ -21,6 +24,8 @@ struct origin {
 	struct saved_process *process;
 	/* NULL if perf cannot be sure of it. */
 	const struct saved_code *code;
+	/* In place of both, if it is from a jitdump. */
+	const struct dump_function *function;
 };
 
 static bool has_symbol(struct saved_process *process, void *sym)
@@ -75,35 +80,61 @@ static struct origin origin__find(struct maps *maps, const struct symbol *sym)
 		return origin;
 
 	mutex_lock(&names->lock);
-	origin.process = saved_names__for_each(&names->saved, has_symbol, (void *)sym);
+	origin.function = dump_functions__owner(names->dump_functions, sym);
+	if (!origin.function)
+		origin.process = saved_names__for_each(&names->saved, has_symbol, (void *)sym);
 	if (origin.process)
 		origin.code = agreed_code(origin.process, sym);
 	mutex_unlock(&names->lock);
 	return origin;
 }
 
-int jit_code__extract(struct maps *maps, const struct symbol *sym, char *path, size_t size)
+static int write_code(const u8 *elf, const struct symbol *sym, void *code, char *path, size_t size)
 {
 	/* It has no name, so it goes with perf. The disassembler inherits the descriptor. */
 	static FILE *file;
-	struct origin origin = origin__find(maps, sym);
-
-	if (!origin.process || !origin.process->facts.has_code)
-		return SYMBOL_ANNOTATE_ERRNO__JIT_CODE_NOT_SAVED;
-	if (!origin.code)
-		return SYMBOL_ANNOTATE_ERRNO__JIT_CODE_UNSURE;
 
 	file = file ?: tmpfile();
 	if (!file || ftruncate(fileno(file), 0))
 		return errno;
 
 	snprintf(path, size, "/proc/self/fd/%d", fileno(file));
-	return code_elf__write(fileno(file), origin.process->elf, sym, origin.code->bytes) ?
-	       0 : ENOEXEC;
+	return code_elf__write(fileno(file), elf, sym, code) ? 0 : ENOEXEC;
+}
+
+static int extract_dumped(struct jit_names *names, const struct dump_function *function, char *path,
+			  size_t size)
+{
+	u8 elf[SAVED_ELF_SIZE], *code;
+	int err;
+
+	mutex_lock(&names->lock);
+	err = dump_function__code(function, names->dump_functions, elf, &code);
+	mutex_unlock(&names->lock);
+
+	err = err ?: write_code(elf, function->sym, code, path, size);
+	free(code);
+	return err;
+}
+
+int jit_code__extract(struct maps *maps, const struct symbol *sym, char *path, size_t size)
+{
+	struct origin origin = origin__find(maps, sym);
+
+	if (origin.function)
+		return extract_dumped(maps__machine(maps)->jit_names, origin.function, path, size);
+	if (!origin.process || !origin.process->facts.has_code)
+		return SYMBOL_ANNOTATE_ERRNO__JIT_CODE_NOT_SAVED;
+	if (!origin.code)
+		return SYMBOL_ANNOTATE_ERRNO__JIT_CODE_UNSURE;
+	return write_code(origin.process->elf, sym, origin.code->bytes, path, size);
 }
 
 const char *jit_code__strerror(int errnum)
 {
+	if (errnum == SYMBOL_ANNOTATE_ERRNO__JIT_CODE_NO_DUMP)
+		return "This is JIT code from a jitdump that is gone, or lacks its instructions.\n"
+		       "Keep the file, or use 'perf record --jit-code'.";
 	if (errnum == SYMBOL_ANNOTATE_ERRNO__JIT_CODE_NOT_SAVED)
 		return "This is JIT code, and its instructions were not saved.\n"
 		       "Use 'perf record --jit-code', with a perf map that is written\n"
@@ -117,15 +148,17 @@ struct symbol *jit_code__find_target(struct maps *maps, const struct symbol *fro
 				     struct addr_map_symbol *target)
 {
 	struct origin origin = origin__find(maps, from);
+	const struct dump_function *function = origin.function;
 	struct symbol *sym;
 	struct dso *dso;
 
-	if (!origin.code)
+	if (!origin.code && !function)
 		return NULL;
 
-	/* Many samples share a listing. Its time is that at which the code was read. */
-	sym = jit_process__find(maps, origin.process->facts.pid, target->ms.map, target->addr,
-				origin.code->time, &dso).sym;
+	/* Many samples share a listing. Its time is one at which the process had that code. */
+	sym = jit_process__find(maps, function ? function->pid : origin.process->facts.pid,
+				target->ms.map, target->addr,
+				function ? function->time : origin.code->time, &dso).sym;
 	dso__put(dso);
 	/* As in any perf map, the symbol's range is one of addresses and not of file offsets. */
 	target->al_addr = target->addr;

@@ -13,6 +13,13 @@
 
 static void saved_process__delete(struct saved_process *process)
 {
+	struct int_node *node;
+
+	if (process->details) {
+		intlist__for_each_entry(node, process->details)
+			free(node->priv);
+	}
+	intlist__delete(process->details);
 	for (size_t i = 0; i < process->nr_code; i++)
 		free(process->code[i].bytes);
 	free(process->code);
@@ -82,19 +89,37 @@ struct saved_process *saved_names__findnew(struct saved_names *names, pid_t pid,
 	return process;
 }
 
+static bool saved_process__had_pid(const struct saved_process *process, u64 time)
+{
+	return process->facts.since <= time && (time < process->facts.until || time == TIME_LATEST);
+}
+
 struct saved_process *saved_names__find(struct saved_names *names, pid_t pid, u64 time,
 					bool *is_others)
 {
 	struct int_node *node = names->by_pid ? intlist__find(names->by_pid, pid) : NULL;
 	struct saved_process *best = NULL;
 
+	*is_others = false;
 	for (struct saved_process *pos = node ? node->priv : NULL; pos; pos = pos->next) {
-		if (pos->facts.since <= time && (time < pos->facts.until || time == TIME_LATEST) &&
+		*is_others |= !pos->facts.is_dump;
+		if (!pos->facts.is_dump && saved_process__had_pid(pos, time) &&
 		    (!best || pos->facts.since >= best->facts.since))
 			best = pos;
 	}
-	*is_others = node && !best;
+	*is_others &= !best;
 	return best;
+}
+
+struct saved_process *saved_names__next_dump(struct saved_names *names, struct saved_process *last,
+					     pid_t pid, u64 time)
+{
+	struct int_node *node = names->by_pid ? intlist__find(names->by_pid, pid) : NULL;
+	struct saved_process *pos = last ? last->next : node ? node->priv : NULL;
+
+	while (pos && !(pos->facts.is_dump && saved_process__had_pid(pos, time)))
+		pos = pos->next;
+	return pos;
 }
 
 const char *saved_names__fault(const struct saved_names *names,
@@ -132,4 +157,35 @@ int saved_process__add_code(struct saved_process *process, u64 order, u64 time, 
 	code->bytes = longer;
 	code->len += len;
 	return 0;
+}
+
+void saved_process__add_details(struct saved_process *process, u64 order, u64 size, u64 offset,
+				const void *bytes, size_t len)
+{
+	struct saved_details *details;
+	struct int_node *node;
+
+	if (!process->details)
+		process->details = intlist__new(NULL);
+	node = process->details ? intlist__findnew(process->details, order) : NULL;
+	details = node ? node->priv : NULL;
+	if (!node || offset != (details ? details->len : 0))
+		return;
+
+	details = realloc(details, sizeof(*details) + offset + len);
+	if (!details)
+		return;
+
+	details->size = size;
+	details->len = offset + len;
+	memcpy(details->bytes + offset, bytes, len);
+	node->priv = details;
+}
+
+const struct saved_details *saved_process__details(const struct saved_process *process, u64 order)
+{
+	struct int_node *node = process->details ? intlist__find(process->details, order) : NULL;
+	const struct saved_details *details = node ? node->priv : NULL;
+
+	return details && details->len == details->size ? details : NULL;
 }

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 #include <linux/types.h>
 
+#include "dump/clock.h"
 #include "evidence.h"
 
 struct intlist;
@@ -15,6 +16,13 @@ struct perf_map_reader;
 /* The beginning of an ELF header, up to e_machine. */
 #define SAVED_ELF_SIZE		20
 #define SAVED_CODE_MAX_SIZE	(16 << 20)
+
+/** struct dump_facts - Which jitdump some names are from. */
+struct dump_facts {
+	/** @ino, @mapped_at: As in struct dump_marker. @id: The stamp in its header, or 0. */
+	u64 ino, mapped_at, id;
+	struct dump_clock clock;
+};
 
 /** struct process_facts - What a recording says of a process and its perf map. */
 struct process_facts {
@@ -30,6 +38,9 @@ struct process_facts {
 	bool has_map, is_gone;
 	/** @refusal: Why its file was not read. It can be empty, as can @gap and @remark. */
 	char refusal[SAVED_TEXT_SIZE];
+	/** @is_dump: All this is about one of its jitdumps, which takes the place of the map. */
+	bool is_dump;
+	struct dump_facts dump;
 
 	/** @map_absent_at: It had no lines yet at this time. */
 	u64 map_absent_at;
@@ -43,6 +54,10 @@ struct process_facts {
 	char gap[SAVED_TEXT_SIZE];
 	/** @remark: What was wrong with some of its lines. */
 	char remark[SAVED_TEXT_SIZE];
+	/** @cut_at: If not 0, the dump may lack code that has replaced what was there by then. */
+	u64 cut_at;
+	/** @is_shared: Other processes list their code in the dump too. */
+	bool is_shared;
 };
 
 /** struct saved_code - The instructions of a line. */
@@ -54,6 +69,13 @@ struct saved_code {
 	size_t len;
 };
 
+/** struct saved_details - Those of a line from a jitdump, as source-table.h reads them. */
+struct saved_details {
+	/** @len: How much of @size has come. */
+	size_t size, len;
+	u8 bytes[];
+};
+
 /** struct saved_process - What a recording keeps of one process. */
 struct saved_process {
 	/** @next: Another that had the same pid. @serial tells them apart. */
@@ -62,6 +84,8 @@ struct saved_process {
 	struct process_facts facts;
 	struct jit_evidence names;
 
+	/** @details: By the order of their lines. */
+	struct intlist *details;
 	struct saved_code *code;
 	size_t nr_code, code_allocated;
 	/** @elf: Of its program, which tells what machine the code is for. */
@@ -105,6 +129,10 @@ struct saved_process *saved_names__for_each(struct saved_names *names,
 struct saved_process *saved_names__find(struct saved_names *names, pid_t pid, u64 time,
 					bool *is_others);
 
+/* The same for its jitdumps: the one after @last, which is NULL at first. */
+struct saved_process *saved_names__next_dump(struct saved_names *names, struct saved_process *last,
+					     pid_t pid, u64 time);
+
 /* NULL, or why the process's lines must not name a sample that was taken at @time. */
 const char *saved_names__fault(const struct saved_names *names,
 			       const struct saved_process *process, u64 time);
@@ -112,5 +140,10 @@ const char *saved_names__fault(const struct saved_names *names,
 /* Add to the code of line @order. Its pieces come one after the other. Returns 0 or -ENOMEM. */
 int saved_process__add_code(struct saved_process *process, u64 order, u64 time, const void *bytes,
 			    size_t len);
+/* Add a piece of the details of line @order, unless it is not the next. */
+void saved_process__add_details(struct saved_process *process, u64 order, u64 size, u64 offset,
+				const void *bytes, size_t len);
+/* NULL unless they are whole. */
+const struct saved_details *saved_process__details(const struct saved_process *process, u64 order);
 
 #endif /* __PERF_JIT_SAVED_H */

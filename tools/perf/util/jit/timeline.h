@@ -10,6 +10,7 @@
 #include "addr_location.h"
 #include "perf-map/ranges.h"
 
+struct dump_function;
 struct symbol;
 
 /*
@@ -74,6 +75,8 @@ enum jit_doubt {
 	JIT_DOUBT__LEFT_OVER,
 	/** @JIT_DOUBT__IN_FILE: A file is mapped there, maybe since after it was given. */
 	JIT_DOUBT__IN_FILE,
+	/** @JIT_DOUBT__CUT: Its jitdump ends before the sample, and may lack later code. */
+	JIT_DOUBT__CUT,
 	JIT_DOUBT__NR,
 };
 
@@ -81,8 +84,10 @@ enum jit_doubt {
 struct jit_hit {
 	/** @sym: NULL if it has none. It lasts as long as its source. */
 	struct symbol *sym;
-	/** @absent_at, @seen_at: Those of its line. */
-	u64 absent_at, seen_at;
+	/** @function: If it is from a jitdump. */
+	struct dump_function *function;
+	/** @order, @absent_at, @seen_at: Those of its line. */
+	u64 order, absent_at, seen_at;
 	/** @is_late: The line was written after the time that was asked for. */
 	bool is_late;
 	/** @has_rival: The address may still have had another name at that time. */

@@ -73,13 +73,14 @@ enum perf_map_change perf_map_file__poll(struct perf_map_file *file)
 	struct stat st;
 	int fd = -1;
 
-	if (!file->skip_lookup || fstat(file->fd, &st) || !st.st_nlink)
+	if (!file->is_fixed && (!file->skip_lookup || fstat(file->fd, &st) || !st.st_nlink))
 		fd = perf_map_site__open(&file->site, &st);
 
 	/* A process can go on writing to a map that has been unlinked. */
 	if (fd >= 0)
 		perf_map_file__set_fd(file, fd);
-	else if (file->fd < 0 || fstat(file->fd, &st) || (u64)st.st_size > PERF_MAP_MAX_SIZE)
+	else if (file->fd < 0 || fstat(file->fd, &st) ||
+		 (!file->is_fixed && (u64)st.st_size > PERF_MAP_MAX_SIZE))
 		return PERF_MAP__SAME;
 
 	change = perf_map_file__compare(file, &st);

@@ -44,6 +44,8 @@ struct perf_map_file {
 	bool never_hold;
 	/** @skip_lookup: Do not look at the path while @fd is still linked. */
 	bool skip_lookup;
+	/** @is_fixed: Its owner has set @fd, and no other file takes its place. */
+	bool is_fixed;
 	/** @version: As of the last perf_map_file__poll(). */
 	struct perf_map_version version;
 };

@@ -5,6 +5,7 @@
  * Code is read some time after it was sampled, and its memory may have
  * been used again by then. The line of the new code tells. So a function is sure
  * only once a look that began after the read has found no line that overlaps it.
+ * A jitdump has the code itself.
  */
 #include "jit-code.h"
 
@@ -20,6 +21,8 @@
 
 #include "address-ranges.h"
 #include "debug.h"
+#include "dump-index.h"
+#include "jit/dump/code.h"
 #include "proc/mappings.h"
 #include "proc/open.h"
 #include "selector.h"
@@ -181,22 +184,48 @@ static bool jit_code_copy__read_elf(struct jit_code_copy *copy, pid_t pid)
 	return copy->elf[0];
 }
 
+static bool copier__take_space(struct jit_code_copier *copier, struct selection *selection, u64 len)
+{
+	if (copier->used + len > copier->limit ||
+	    !names_output__take_space(&selection->selector->output, &selection->output.code_size,
+				      len)) {
+		pr_warning_once("The limit of --jit-code was reached: some functions have no code.\n");
+		return false;
+	}
+	copier->used += len;
+	return true;
+}
+
+static void copier__copy_dumped(struct jit_code_copier *copier, struct selection *selection)
+{
+	const struct dump_content *content = &selection->index->dump->content;
+	struct jit_code_copy *copy = selection->extra_state;
+
+	dump_header__elf(&content->header, copy->elf);
+	for (size_t i = 0; i < copy->nr; i++) {
+		struct jit_function *function = &copy->functions[i];
+		struct saved_code *code = &function->code;
+
+		code->bytes = dump_content__code(content, selection->work.fd, function->entry);
+		if (code->bytes && copier__take_space(copier, selection, code->len)) {
+			name_targets(selection, copy->elf, function->start, code->bytes, code->len);
+			names_output__code(&selection->selector->output, &selection->output,
+					   copy->elf, code);
+		}
+		free(code->bytes);
+	}
+	copy->nr = 0;
+}
+
 static void copier__read(struct jit_code_copier *copier, struct selection *selection,
 			 struct jit_function *function, const struct code_memory *memory)
 {
 	struct saved_code *code = &function->code;
 
-	if (!address_ranges__cover(&memory->ranges, function->start, code->len))
+	if (!address_ranges__cover(&memory->ranges, function->start, code->len) ||
+	    !copier__take_space(copier, selection, code->len))
 		return;
 
-	if (copier->used + code->len > copier->limit ||
-	    !names_output__take_space(&selection->selector->output, &selection->output.code_size,
-				      code->len)) {
-		pr_warning_once("The limit of --jit-code was reached: some functions have no code.\n");
-		return;
-	}
-
-	copier->used += code->len;
 	code->bytes = malloc(code->len);
 	if (code->bytes &&
 	    pread(memory->fd, code->bytes, code->len, function->start) != (ssize_t)code->len)
@@ -223,6 +252,8 @@ static void copier__settle(struct selection_extra *extra, struct selection *sele
 	struct code_memory memory = { .fd = -1 };
 	size_t kept = 0;
 
+	if (selection->index->dump)
+		copier__copy_dumped(copier, selection);
 	if (!copy->nr)
 		return;
 

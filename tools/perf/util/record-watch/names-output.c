@@ -91,6 +91,20 @@ bool names_output__line(struct names_output *output, struct process_output *proc
 	return true;
 }
 
+void names_output__details(struct names_output *output, struct process_output *process, u64 order,
+			   const void *bytes, size_t size)
+{
+	if (!size || !names_output__take_space(output, &process->details_size,
+					       JIT_RECORD_LINE_SIZE + size))
+		return;
+
+	names_output__flush(output);
+	for (size_t done = 0; done < size; done += JIT_RECORD_MAX_CODE) {
+		jit_record__details(&output->record, &process->id, order, bytes, size, done);
+		names_output__send(output);
+	}
+}
+
 void names_output__code(struct names_output *output, struct process_output *process, const u8 *elf,
 			const struct saved_code *code)
 {

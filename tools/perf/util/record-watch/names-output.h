@@ -28,8 +28,8 @@ struct process_output {
 	/** @written, @written_text: As the file has them. */
 	struct process_facts written;
 	struct jit_text written_text;
-	/** @lines_size, @code_size: Its shares of the space. Code must not cost it its names. */
-	u64 lines_size, code_size;
+	/** @lines_size, @details_size, @code_size: Its shares of the space, each for itself. */
+	u64 lines_size, details_size, code_size;
 };
 
 bool names_output__take_space(struct names_output *output, u64 *share, u64 bytes);
@@ -45,6 +45,9 @@ void names_output__text(struct names_output *output, struct process_output *proc
 bool names_output__line(struct names_output *output, struct process_output *process,
 			const struct jit_line *line);
 void names_output__flush(struct names_output *output);
+/* With no space they are left out. They come before their line, for the reader of a pipe. */
+void names_output__details(struct names_output *output, struct process_output *process, u64 order,
+			   const void *bytes, size_t size);
 /* The caller has taken the space. */
 void names_output__code(struct names_output *output, struct process_output *process, const u8 *elf,
 			const struct saved_code *code);

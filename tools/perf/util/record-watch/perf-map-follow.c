@@ -14,6 +14,8 @@
 #include <linux/time64.h>
 #include <linux/zalloc.h>
 
+#include "dump-follow.h"
+#include "jit/dump/file.h"
 #include "map-kind.h"
 #include "outbox.h"
 #include "perf-map-look.h"
@@ -43,6 +45,7 @@ struct followed {
 	struct watched_process *process;
 	struct list_head due_node;
 	struct looked_map map;
+	struct followed_dumps dumps;
 	/* NULL until it has had a file, a refusal, or samples in JIT memory. */
 	struct selection *selection;
 	/* What the selection has been told. has_news: There is more that it has to deal with. */
@@ -78,6 +81,7 @@ struct perf_map_follower {
 	/* The rdclock() until which this file may go on, once its time is up. */
 	u64 switch_deadline;
 	struct looker looker;
+	struct dump_follower dumps;
 	struct selector selector;
 };
 
@@ -101,6 +105,8 @@ static struct followed *follower__findnew(struct perf_map_follower *follower,
 	followed->process = process;
 	process->client_data[follower->client.id] = followed;
 	looked_map__init(&followed->map, process->pid, process->forked_at);
+	followed->dumps.follower = &follower->dumps;
+	INIT_LIST_HEAD(&followed->dumps.all);
 	INIT_LIST_HEAD(&followed->due_node);
 	if (process->forked_at)
 		followed->next_look = follower->ticks + TICKS_TO_FIRST_LOOK;
@@ -157,6 +163,7 @@ static void follower__post(struct perf_map_follower *follower, struct followed *
 		selection__post(followed->selection, file, state, follower->now);
 	}
 	followed->has_news = false;
+	followed_dumps__post(&followed->dumps, &facts, followed->is_sampled, is_last);
 }
 
 static void follower__forget(struct process_client *client, struct watched_process *process)
@@ -231,6 +238,7 @@ static void follower__hit(struct process_client *client, struct watched_process 
 
 		if (followed && follower__selection(follower, followed)) {
 			selection__want(followed->selection, addresses, nr, floor, follower->now);
+			followed_dumps__want(&followed->dumps, addresses, nr, floor);
 			followed->has_news = true;
 			followed__set_may_jit(followed);
 		}
@@ -341,6 +349,8 @@ static bool follower__serve(struct perf_map_follower *follower, struct followed 
 		if (followed->is_over)
 			perf_map_site__exit(&file->site);
 	}
+	/* Children can go on writing to the dump of a process that is over. */
+	followed_dumps__look(&followed->dumps, file->site.info.nspid, now);
 	follower__post(follower, followed, /*is_last=*/false);
 	perf_map_file__rest(file);
 
@@ -432,14 +442,32 @@ static void follower__forked(struct process_client *client, struct watched_proce
 		follower__sampled(client, process);
 }
 
-static void follower__mapped(struct process_client *client, struct watched_process *process,
-			     const struct perf_record_mmap2 *event __maybe_unused,
-			     u64 time __maybe_unused, enum verdict verdict)
+/* @followed can be NULL. */
+static void follower__add_dump(struct perf_map_follower *follower, struct followed *followed,
+			       struct dump_marker *marker)
 {
+	if (!followed || !follower__selection(follower, followed)) {
+		free(marker);
+		return;
+	}
+
+	/* A new file may soon be out of reach. An old one waits until its process is sampled. */
+	if (marker->mapped_at)
+		follower__schedule(follower, followed);
+	followed_dumps__add(&followed->dumps, marker,
+			    max(followed->process->forked_at, followed->process->exec_at));
+}
+
+static void follower__mapped(struct process_client *client, struct watched_process *process,
+			     const struct perf_record_mmap2 *event, u64 time, enum verdict verdict)
+{
+	struct dump_marker *marker = dump_marker__new(event, time);
 	struct followed *followed = NULL;
 
-	if (verdict == VERDICT__JIT || verdict == VERDICT__FILE_OR_JIT)
+	if (marker || verdict == VERDICT__JIT || verdict == VERDICT__FILE_OR_JIT)
 		followed = follower__findnew(to_follower(client), process);
+	if (marker)
+		follower__add_dump(to_follower(client), followed, marker);
 	if (followed)
 		followed__set_may_jit(followed);
 	if (followed && to_follower(client)->opts.has_hidden_addresses)
@@ -456,6 +484,8 @@ static void follower__named(struct process_client *client, struct watched_proces
 
 	followed = process->client_data[client->id];
 	if (followed && is_exec) {
+		followed_dumps__end(&followed->dumps,
+				    process->exec_at ?: to_follower(client)->now + 1);
 		followed->may_jit = false;
 		followed->unseen_parent = 0;
 		followed->nr_looks = min(followed->nr_looks, 1U);
@@ -521,6 +551,8 @@ static u64 follower__catch_up(struct perf_map_follower *follower, u64 start)
 
 		if (!followed->is_over)
 			follower__look(follower, followed, follower->now, /*is_last=*/true);
+		followed_dumps__look(&followed->dumps, followed->map.file.site.info.nspid,
+				     follower->now);
 		follower__post(follower, followed, /*is_last=*/false);
 		perf_map_file__rest(&followed->map.file);
 	}
@@ -617,6 +649,9 @@ struct perf_map_follower *perf_map_follower__new(struct record_watch *watch,
 	looker__init(&follower->looker);
 
 	selector = &follower->selector;
+	follower->dumps = (struct dump_follower){
+		watch, selector, { .attr = record_watch__outbox(watch)->attr }, &follower->now,
+	};
 	selector->output.outbox = record_watch__outbox(watch);
 	selector->output.path = opts->path;
 	selector->output.max_size = opts->max_size ? opts->max_size / 4 : UINT64_MAX;

@@ -9,12 +9,14 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #include <linux/kernel.h>
 #include <linux/zalloc.h>
 
 #include "budget.h"
 #include "code-addresses.h"
+#include "dump-index.h"
 #include "util.h"
 
 #define SLICE_SIZE	(1024 * 1024)
@@ -38,10 +40,15 @@ struct segment {
 	u64 low, high;
 };
 
-struct perf_map_index *perf_map_index__new(u64 from, struct budget *memory)
+struct perf_map_index *perf_map_index__new(u64 from, bool is_dump, struct budget *memory)
 {
 	struct perf_map_index *index = zalloc(sizeof(*index));
 
+	if (index && is_dump) {
+		index->dump = zalloc(sizeof(*index->dump));
+		if (!index->dump)
+			zfree(&index);
+	}
 	if (index) {
 		index->from = from;
 		index->parsed = from;
@@ -56,6 +63,8 @@ static void index__clear(struct perf_map_index *index)
 		perf_map_ranges__exit(&index->segments[index->nr_segments].ranges);
 		free(index->segments[index->nr_segments].offsets);
 	}
+	dump_index__delete(index->dump);
+	index->dump = NULL;
 	zfree(&index->segments);
 	zfree(&index->batches);
 	index->nr_segments = 0;
@@ -193,6 +202,29 @@ static bool index__parse_slice(struct perf_map_index *index, int fd,
 	return is_open || index->parsed >= batch->end;
 }
 
+/* The same for a jitdump. */
+static bool index__parse_dump(struct perf_map_index *index, int fd,
+			      const struct perf_map_batch *batch, struct jit_filter *filter)
+{
+	const struct dump_content *content = &index->dump->content;
+	int ret = dump_index__parse(index->dump, fd, batch);
+
+	while (ret >= 0 && index->nr_parsed < content->nr) {
+		const struct dump_entry *entry = &content->entries[index->nr_parsed];
+		struct perf_map_line line = { .start = entry->start, .size = entry->size };
+
+		if (!budget__take(index->memory, &index->memory_used, DUMP_ENTRY_MEMORY) ||
+		    index__add(index, &line))
+			ret = -ENOMEM;
+		jit_filter__add(filter, line.start, min_t(u64, line.size, MAX_FILTER_SIZE),
+				/*is_late=*/true);
+	}
+	index->parsed = content->parsed;
+	if (ret < 0)
+		index__fail(index, "perf record had too little memory for its jitdump");
+	return !ret;
+}
+
 bool perf_map_index__load(struct perf_map_index *index, int fd, struct jit_filter *filter)
 {
 	u64 start = index->parsed;
@@ -200,11 +232,12 @@ bool perf_map_index__load(struct perf_map_index *index, int fd, struct jit_filte
 	if (index->is_stale || index->nr_loaded == index->nr_batches)
 		return false;
 
-	if (!start && perf_map_lines__is_utf16(fd))
+	if (!start && !index->dump && perf_map_lines__is_utf16(fd))
 		index__fail(index, "its perf map is in UTF-16, which perf record does not save");
 
 	while (index->nr_loaded < index->nr_batches && index->parsed < start + SLICE_SIZE &&
-	       index__parse_slice(index, fd, &index->batches[index->nr_loaded], filter) &&
+	       (index->dump ? index__parse_dump : index__parse_slice)
+			(index, fd, &index->batches[index->nr_loaded], filter) &&
 	       !index->is_stale)
 		index->batches[index->nr_loaded++].end_entry = index->nr_parsed;
 
@@ -250,6 +283,9 @@ u32 perf_map_index__nr_before(const struct perf_map_index *index, u64 time)
 {
 	size_t low = 0, high = index->nr_loaded;
 
+	if (index->dump)
+		return min(dump_index__nr_before(index->dump, time), index->nr);
+
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
@@ -294,8 +330,8 @@ struct jit_line perf_map_index__line(const struct perf_map_index *index, u32 ent
 	const struct perf_map_batch *batch = &index->batches[perf_map_index__batch(index, entry)];
 	struct jit_line line = perf_map_index__range(index, entry);
 
-	line.absent_at = batch->absent_at;
-	line.seen_at = batch->seen_at;
+	line.absent_at = index->dump ? index->dump->times[entry].absent_at : batch->absent_at;
+	line.seen_at = index->dump ? index->dump->times[entry].seen_at : batch->seen_at;
 	return line;
 }
 
@@ -309,6 +345,15 @@ void perf_map_index__read_name(struct perf_map_index *index, int fd, struct perf
 			     max(index->parsed, index->batches[index->nr_loaded - 1].end), 256);
 	if (fd < 0 || index->is_stale)
 		return;
+
+	if (index->dump) {
+		free(index->dump->name);
+		index->dump->name = dump_content__name(&index->dump->content, fd, line->order);
+		index->is_stale = !index->dump->name;
+		line->name = index->dump->name ?: "";
+		line->name_len = strlen(line->name);
+		return;
+	}
 
 	index->is_stale = !perf_map_lines__next(lines, &text) || !text.name ||
 			  text.start != line->start || text.size != line->size ||

@@ -9,6 +9,7 @@
 #include "perf-map/lines.h"
 
 struct budget;
+struct dump_index;
 struct jit_filter;
 struct segment;
 
@@ -47,6 +48,8 @@ struct perf_map_index {
 	/** @nr: The entries of the batches that are loaded. Only those can be asked for. */
 	u32 nr;
 	struct perf_map_bad_lines bad;
+	/** @dump: If the file is a jitdump, whose functions are the entries. Else NULL. */
+	struct dump_index *dump;
 
 	struct perf_map_batch *batches;
 	size_t nr_batches, batches_allocated, nr_loaded;
@@ -61,7 +64,7 @@ struct perf_map_index {
 	u64 memory_used;
 };
 
-struct perf_map_index *perf_map_index__new(u64 from, struct budget *memory);
+struct perf_map_index *perf_map_index__new(u64 from, bool is_dump, struct budget *memory);
 void perf_map_index__delete(struct perf_map_index *index);
 
 /* It ignores a batch that adds nothing. Returns false with no memory. */

@@ -19,7 +19,9 @@
 #include <linux/zalloc.h>
 
 #include "debug.h"
+#include "dump-index.h"
 #include "selector.h"
+#include "strbuf.h"
 #include "time-utils.h"
 #include "util.h"
 
@@ -56,8 +58,8 @@ void selection__write_facts(struct selection *selection, bool is_last)
 
 	selection->has_warned = true;
 	if (facts->refusal[0])
-		pr_warning("Not saving the perf map of process %d: %s\n",
-			   facts->pid, facts->refusal);
+		pr_warning("Not saving the %s of process %d: %s\n",
+			   facts->is_dump ? "jitdump" : "perf map", facts->pid, facts->refusal);
 	else
 		pr_warning("Not saving all JIT names of process %d: %s\n", facts->pid, facts->gap);
 }
@@ -71,6 +73,16 @@ static void selection__write(struct selection *selection, struct jit_line *line)
 	}
 	if (!names_output__line(&selection->selector->output, &selection->output, line))
 		selection__give_up(selection, NO_SPACE, selection->work.since);
+}
+
+static void selection__write_details(struct selection *selection, u32 entry, int fd)
+{
+	struct strbuf details = STRBUF_INIT;
+
+	dump_content__details(&selection->index->dump->content, fd, entry, &details);
+	names_output__details(&selection->selector->output, &selection->output,
+			      selection->first_order + entry, details.buf, details.len);
+	strbuf_release(&details);
 }
 
 /* If the name is gone, the line is written with none, so that no older one stands in. */
@@ -88,6 +100,8 @@ static void selection__write_line(struct selection *selection, u32 entry, int fd
 	line = perf_map_index__line(selection->index, entry);
 	perf_map_index__read_name(selection->index, fd, &text, &line);
 	selection->is_written[entry] = true;
+	if (selection->index->dump && line.name_len)
+		selection__write_details(selection, entry, fd);
 	selection__write(selection, &line);
 	perf_map_lines__exit(&text);
 }
@@ -96,7 +110,7 @@ static void selection__write_line(struct selection *selection, u32 entry, int fd
  * Write the next line that @addr needs. Returns whether there may be more.
  *
  * Of the lines from one look, and of those from before the time @floor, only the last names
- * samples. The one before it tells that the address was reused.
+ * samples. The one before it tells that the address was reused. A jitdump needs no looks.
  */
 static bool selection__walk(struct selection *selection, struct line_walk *walk, u64 addr, int fd,
 			    u64 floor)
@@ -112,7 +126,7 @@ static bool selection__walk(struct selection *selection, struct line_walk *walk,
 
 	selection__write_line(selection, entry, fd);
 	batch = perf_map_index__batch(index, entry);
-	walk->nr_in_batch = batch == walk->batch ? walk->nr_in_batch + 1 : 1;
+	walk->nr_in_batch = batch == walk->batch && !index->dump ? walk->nr_in_batch + 1 : 1;
 	walk->batch = batch;
 	walk->nr_old += entry < perf_map_index__nr_before(index, floor);
 	if (walk->nr_in_batch < 2)
@@ -262,7 +276,8 @@ static void selection__change_index(struct selection *selection, u64 from,
 		}
 	}
 	if (!selection->index) {
-		selection->index = perf_map_index__new(from, &selector->memory);
+		selection->index = perf_map_index__new(from, selection->facts.is_dump,
+						       &selector->memory);
 		if (!selection->index)
 			return;
 		list_add(&selection->index->node, &selector->indexes);
@@ -294,6 +309,8 @@ static void selection__add_to_index(struct selection *selection, struct perf_map
 		selection->text.size = batch.end;
 		selection->text.mtime = timespec__to_ns(&selection->version.mtime);
 	}
+	if (index->dump)
+		index->dump->facts = selection->work.facts.dump;
 	perf_map_index__add_batch(index, batch);
 	if (selection->version.size >= index->version.size)
 		index->version = selection->version;
@@ -323,6 +340,7 @@ void selection__begin_work(struct selection *selection)
 	/* The facts from map_absent_at on are the selection's to find out. */
 	memcpy(facts, &work->facts, offsetof(struct process_facts, map_absent_at));
 	facts->has_code = selection->selector->extra;
+	facts->is_shared |= facts->is_dump && work->shared_at;
 	selection->is_sampled |= work->is_sampled;
 
 	if (!selection__has_given_up(selection) &&
@@ -366,6 +384,8 @@ bool selection__go_on(struct selection *selection, u64 turn_end)
 
 	if (index && index->bad.count && !facts->remark[0])
 		perf_map_bad_lines__describe(&index->bad, facts->remark, sizeof(facts->remark));
+	if (index && index->dump)
+		dump_index__tell(index->dump, facts);
 	if (facts->has_map && (!index || index->failure))
 		selection__give_up(selection, index ? index->failure : NO_MEMORY, work->since);
 	else if (index && work->fd < 0 && work->nr_batches)

@@ -150,6 +150,7 @@ void process_table__event(struct process_table *table, const union perf_event *e
 		if (is_exec) {
 			/* An exec in another thread ends the main thread, and takes its place. */
 			process->has_exited = false;
+			process->exec_at = time;
 			process_table__set_parent(table, process, /*parent=*/NULL);
 			watched_text__clear(&process->text);
 		}

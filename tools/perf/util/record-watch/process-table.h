@@ -25,6 +25,8 @@ struct watched_process {
 	/** @forked_at: 0 if that was not seen. @replaced_at: When its pid passed on, if it did. */
 	u64 forked_at, replaced_at;
 	bool is_replaced;
+	/** @exec_at: Of its last exec, or 0. */
+	u64 exec_at;
 	/** @parent: Whose memory it has a copy of, until its next exec. */
 	struct watched_process *parent;
 	/**

@@ -44,6 +44,26 @@ static void selection__delete(struct selection *selection)
 	free(selection);
 }
 
+/* A jitdump can begin long after its process's first samples, whose addresses come only once. */
+static void selection__adopt_addresses(struct selection *selection)
+{
+	struct selection_news *work = &selection->work;
+	struct selection *other;
+
+	list_for_each_entry(other, &selection->selector->all, node) {
+		const struct u64_array *waiting = &other->inbox.addresses;
+
+		if (other->facts.pid != selection->facts.pid)
+			continue;
+
+		work->floor = min(work->floor, other->floor);
+		work->floor = min(work->floor, other->inbox.floor);
+		work->is_short |= !u64_array__add(&work->addresses, waiting->at, waiting->nr) ||
+				  !u64_array__add(&work->addresses, other->wanted.at,
+						  other->wanted.nr);
+	}
+}
+
 /* Returns whether there is work. If not, the selection has no job any more. */
 static bool selection__take_inbox(struct selection *selection)
 {
@@ -55,6 +75,8 @@ static bool selection__take_inbox(struct selection *selection)
 	selection->work = has_work ? selection->inbox : NO_NEWS;
 	if (has_work)
 		selection->inbox = NO_NEWS;
+	if (selection->work.is_new_file && selection->work.facts.is_dump)
+		selection__adopt_addresses(selection);
 	selection->is_posted = false;
 	selection->has_job = has_work;
 	mutex_unlock(&worker->lock);

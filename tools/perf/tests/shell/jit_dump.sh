@@ -1,0 +1,156 @@
+#!/bin/bash
+# Names from a jitdump, with no perf inject
+# SPDX-License-Identifier: GPL-2.0
+
+# The libraries set most variables, and call the cases.
+# shellcheck disable=SC2154,SC2317
+
+# shellcheck source=lib/profile.sh
+. "$(dirname "$0")/lib/profile.sh"
+# shellcheck source=lib/jitscript.sh
+. "$(dirname "$0")/lib/jitscript.sh"
+
+remove_dumps() {
+	rm -f "$test_dir"/jit-*.dump
+}
+
+# Three functions at one address. The second runs for less time than lies between two looks.
+reuse=(code:0 load:0:one run:0:one load:0:two run:0:two:3 load:0:three run:0:three)
+
+# test_saved HOW [RECORD OPTION...]
+test_saved() {
+	launch_script "${@:2}" -- ready "dump:$test_dir:$1" "${reuse[@]}" || return
+	remove_dumps
+	expect_names one two three && expect_silence
+}
+
+test_tsc() {
+	[[ $(uname -m) = @(x86_64|aarch64) ]] || skip "perf reads no TSC here" || return
+	test_saved tsc
+}
+
+# test_by_looks HOW [RECORD OPTION...]: the times are those of a perf map.
+test_by_looks() {
+	launch_script "${@:2}" -- ready "dump:$test_dir:$1" code:0 load:0:one sleep:100 \
+		run:0:one:200 sleep:100 load:0:two run:0:two:200 || return
+	remove_dumps
+	min_right=80 expect_names one two
+}
+
+test_pipe() {
+	pipe_script -- ready "dump:$test_dir" "${reuse[@]}" || return
+	remove_dumps
+	from_pipe expect_names one two three
+}
+
+test_attached() {
+	attach_script "dump:$test_dir" code:0 load:0:gone load:0:old ready "await:$go" run:0:old \
+		load:0:new run:0:new || return
+	remove_dumps
+	expect_names old new && expect_silence
+}
+
+test_move() {
+	launch_script -- ready "dump:$test_dir" code:1 load:1:other code:0 load:0:moved move:1 \
+		run:1:moved || return
+	remove_dumps
+	expect_names moved
+}
+
+test_fork_and_exec() {
+	launch_script -- ready "dump:$test_dir" code:0 load:0:kept \
+		fork "await:$go" run:0:kept end load:0:later "touch:$go" run:0:later wait \
+		exec code:0 run:0:unlisted || return
+	remove_dumps
+	expect_names kept later 'unlisted=[unknown]'
+}
+
+test_both() {
+	launch_script -- ready "dump:$test_dir" jit:0:listed load:0:dumped jit:1:only \
+		run:0:dumped run:1:only || return
+	expect_names dumped only && expect_silence
+}
+
+test_container() {
+	unshare -pmf true 2> /dev/null || skip "this user may not make namespaces" || return
+	mkdir -p "$test_dir/inner"
+	# shellcheck disable=SC2016
+	record_launched -- unshare -pmf sh -c 'mount -t tmpfs none "$0" && exec "$@"' \
+		"$test_dir/inner" "${jitscript[@]}" "dump:$test_dir/inner" sleep:300 \
+		"${reuse[@]}" || return
+	expect_names one two three
+}
+
+test_not_saved() {
+	launch_script -N -k mono -- ready "dump:$test_dir" "${reuse[@]}" || return
+	expect_names one two three && expect_silence || return
+	remove_dumps
+	expect_names {one,two,three}'=[unknown]' && expect_stderr 'no names from its jitdump'
+}
+
+test_untimed() {
+	launch_script -N -- ready "dump:$test_dir" "${reuse[@]}" || return
+	expect_names {one,two,three}=three && expect_stderr 'may be wrong'
+}
+
+test_flushed_later() {
+	rm -f "$go"
+	start_workload "${jitscript[@]}" "dump:$test_dir:buffered" code:0 load:0:hot ready \
+		"spin:$go:0:hot" && record_attached "$workload_pid" 0.1 || return
+	expect_names 'hot=[unknown]' && expect_stderr 'not in its jitdump' || return
+	touch "$go"
+	wait "$workload_job"
+	expect_names hot
+}
+
+test_torn() {
+	launch_script -- ready "dump:$test_dir" code:0 load:0:hot torn run:0:hot || return
+	expect_names hot && expect_stderr 'its jitdump breaks off'
+}
+
+test_bad() {
+	launch_script -- ready "dump:$test_dir" bad bad code:0 load:0:hot run:0:hot || return
+	expect_names hot && expect_stderr '^The jitdump of process [0-9]+: at byte 40, [^:]*$'
+}
+
+test_off() {
+	local config=$test_dir/off.config
+
+	printf '[jit]\n\tdumps = false\n' | cat "$PERF_CONFIG" - > "$config"
+	launch_script -- ready "dump:$test_dir" code:0 load:0:hot run:0:hot &&
+		expect_names hot || return
+	PERF_CONFIG=$config launch_script -- ready "dump:$test_dir" code:0 load:0:hot run:0:hot &&
+		PERF_CONFIG=$config expect_names 'hot=[unknown]'
+}
+
+test_top() {
+	rm -f "$go"
+	start_workload "${jitscript[@]}" "dump:$test_dir" code:0 code:1 load:0:first_one ready \
+		"spin:$go:0:hot" load:1:second_one "spin:$test_dir/never:1:hot" || return
+	start_top "$workload_pid"
+	wait_for_top first_one && touch "$go" && wait_for_top second_one
+}
+
+jitscript_setup
+run_case "Reused addresses, and the dump deleted" test_saved ""
+run_case "With -k mono" test_saved "" -k mono
+run_case "With another clock" test_saved "" -k boottime
+run_case "Buffered until the exit" test_saved buffered
+run_case "The other byte order" test_saved swapped
+run_case "Stamped with the TSC" test_tsc
+run_case "Stamped with an unknown clock" test_by_looks realtime
+run_case "Samples with no times" test_by_looks "" --per-thread --no-timestamp
+run_case "Through a pipe" test_pipe
+run_case "Attached" test_attached
+run_case "A move" test_move
+run_case "A fork and an exec" test_fork_and_exec
+run_case "Beside a perf map" test_both
+run_case "In a container that is gone" test_container
+run_case "From the file, if nothing was saved" test_not_saved
+run_case "From the file, with no common clock" test_untimed
+run_case "Flushed after the recording" test_flushed_later
+run_case "Cut short" test_torn
+run_case "Bad records" test_bad
+run_case "Turned off" test_off
+run_case "perf top" test_top
+finish_cases

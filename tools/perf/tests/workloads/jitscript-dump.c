@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The steps of jitscript that write a jitdump.
+ *
+ *   dump:DIR[:HOW]      begin one there; HOW is swapped, tsc, realtime or buffered
+ *   undump              close it, and unmap it
+ *   load:SLOT:NAME      list the function that is in the slot
+ *   move:SLOT           copy the last that was loaded there, and list the move
+ *   rows:SLOT:FILE:LINE before a load: its source line
+ *   inlined:SLOT:NAME   or that all of it is NAME, inlined
+ *   table               before a load: its unwind table, for x86-64
+ *   bad                 a record that is too short for its type
+ *   torn                the beginning of a record
+ */
+#include "jitscript-dump.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+#include <linux/time64.h>
+
+#include "../made-up-dump.h"
+#include "jitdump.h"
+#include "time-utils.h"
+#include "tsc.h"
+
+static struct made_up_dump dump;
+static bool is_buffered;
+static char *last_loaded;
+static void *marker;
+
+static u64 monotonic(void)
+{
+	return rdclock();
+}
+
+static u64 realtime(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return (u64)now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+}
+
+static void begin(const char *dir, const char *how)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/jit-%d.dump", dir, getpid());
+	dump = (struct made_up_dump){
+		.file = fopen(path, "w+e"),
+		.swaps = !strcmp(how, "swapped"),
+		.has_tsc = !strcmp(how, "tsc"),
+	};
+	dump.now = dump.has_tsc ? rdtsc : !strcmp(how, "realtime") ? realtime : monotonic;
+	is_buffered = !strcmp(how, "buffered");
+	jitscript__check(dump.file, path);
+	marker = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump.file), 0);
+	jitscript__check(marker != MAP_FAILED, path);
+	made_up_dump__header(&dump);
+}
+
+static void end(void)
+{
+	munmap(marker, 1);
+	fclose(dump.file);
+	dump.file = NULL;
+}
+
+static void load(char *at, const char *name)
+{
+	made_up_dump__load(&dump, (unsigned long)at, at, SLOT_SIZE, name);
+	last_loaded = at;
+}
+
+static void move(char *to)
+{
+	memcpy(to, last_loaded, SLOT_SIZE);
+	__builtin___clear_cache(to, to + SLOT_SIZE);
+	made_up_dump__move(&dump, dump.nr_loads, (unsigned long)to, SLOT_SIZE);
+}
+
+static unsigned long slot_address(const char *number)
+{
+	char *at = jitscript__slot(number);
+
+	return (unsigned long)at;
+}
+
+bool jitscript__dump_step(const char *verb, const char *a, const char *b, const char *c)
+{
+	if (!strcmp(verb, "dump"))
+		begin(a, b);
+	else if (!dump.file)
+		return false;
+	else if (!strcmp(verb, "undump"))
+		end();
+	else if (!strcmp(verb, "load"))
+		load(jitscript__slot(a), b);
+	else if (!strcmp(verb, "move"))
+		move(jitscript__slot(a));
+	else if (!strcmp(verb, "rows"))
+		made_up_dump__rows(&dump, slot_address(a), /*offset=*/0, b, atoi(c));
+	else if (!strcmp(verb, "inlined"))
+		made_up_dump__inlined(&dump, slot_address(a), b);
+	else if (!strcmp(verb, "table"))
+		made_up_dump__leaf_table(&dump, SLOT_SIZE);
+	else if (!strcmp(verb, "bad"))
+		made_up_dump__prefix(&dump, JIT_CODE_LOAD, 0);
+	else if (!strcmp(verb, "torn"))
+		made_up_dump__prefix(&dump, JIT_CODE_LOAD, 100);
+	else
+		return false;
+
+	jitscript__check(is_buffered || !dump.file || !fflush(dump.file), "write");
+	return true;
+}

@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The steps of jitscript that answer perf record --jit-enable, as a real runtime would.
+ * Each prints what it is asked. It then lists slot 0 under the name "asked".
+ *
+ *   hotspot:DIR[:HOW]   be a JVM, with its libraries in DIR. HOW is deaf (it would die of
+ *                       SIGQUIT), alien (it has a handler, but is no JVM) or mute
+ *   dotnet:DIR:VERSION  be .NET; the version "junk" answers with that
+ */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+#include <linux/kernel.h>
+
+#include "jitscript-dump.h"
+#include "proc/info.h"
+
+static char how[32];
+static struct sockaddr_un address = { .sun_family = AF_UNIX };
+static sem_t has_signal;
+
+static void say(const char *what)
+{
+	dprintf(STDOUT_FILENO, "%s\n", what);
+}
+
+static void map_library(const char *dir, const char *name)
+{
+	char path[PATH_MAX];
+	int fd;
+
+	snprintf(path, sizeof(path), "%s/%s", dir, name);
+	fd = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0644);
+	jitscript__check(mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0) != MAP_FAILED,
+			 path);
+	close(fd);
+}
+
+static void start_thread(void *(*fn)(void *arg), const char *name, void *arg)
+{
+	pthread_t thread;
+
+	jitscript__check(!pthread_create(&thread, NULL, fn, arg), "thread");
+	pthread_setname_np(thread, name);
+	pthread_detach(thread);
+}
+
+static void remove_socket(void)
+{
+	unlink(address.sun_path);
+}
+
+static void serve(void (*answer)(int client, const char *request))
+{
+	int sock = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	remove_socket();
+	atexit(remove_socket);
+	jitscript__check(!bind(sock, (void *)&address, sizeof(address)) && !listen(sock, 1),
+			 "bind");
+	for (;;) {
+		int client = accept(sock, NULL, NULL);
+		char request[1024] = {};
+		socklen_t size = sizeof(struct ucred);
+		struct ucred peer;
+
+		if (!getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size) &&
+		    peer.uid != geteuid())
+			say("another user");
+		if (read(client, request, sizeof(request) - 8) > 0)
+			answer(client, request);
+		close(client);
+	}
+}
+
+static void write_dump(const char *dir)
+{
+	jitscript__dump_step("dump", dir, "", "");
+	jitscript__dump_step("load", "0", "asked", "");
+}
+
+static void *run_agent(void *folder)
+{
+	flock((long)folder, LOCK_SH);
+	close((long)folder);
+	jitscript__dump_step("undump", "", "", "");
+	say("stopped");
+	return NULL;
+}
+
+static const char *next_word(const char *word)
+{
+	return word + strlen(word) + 1;
+}
+
+static void answer_as_hotspot(int client, const char *request)
+{
+	const char *command = next_word(request), *first = next_word(command);
+	const char *options = next_word(next_word(first)), *reply = "0\n";
+	char *code = jitscript__slot("0"), path[32];
+	long folder;
+	FILE *map;
+
+	say(command);
+	if (!strcmp(how, "mute"))
+		pause();
+
+	if (!strcmp(command, "load")) {
+		folder = open(options, O_RDONLY | O_CLOEXEC);
+		jitscript__check(folder >= 0 && !access(first, R_OK), first);
+		write_dump(options);
+		start_thread(run_agent, "agent", (void *)folder);
+		reply = "0\nreturn code: 0\n";
+	} else {
+		snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+		map = fopen(path, "we");
+		jitscript__check(map, path);
+		fprintf(map, "%lx %x asked\n", (unsigned long)code, SLOT_SIZE);
+		fclose(map);
+	}
+	send(client, reply, strlen(reply), MSG_NOSIGNAL);
+}
+
+static void *listen_as_hotspot(void *arg __maybe_unused)
+{
+	serve(answer_as_hotspot);
+	return NULL;
+}
+
+static void on_signal(int sig __maybe_unused)
+{
+	say("signal");
+	sem_post(&has_signal);
+}
+
+static void *dispatch(void *arg __maybe_unused)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/tmp/.attach_pid%d", getpid());
+	while (sem_wait(&has_signal) || access(path, F_OK))
+		;
+	start_thread(listen_as_hotspot, "Attach Listener", NULL);
+	return NULL;
+}
+
+static void be_hotspot(const char *dir)
+{
+	snprintf(address.sun_path, sizeof(address.sun_path), "/tmp/.java_pid%d", getpid());
+	sem_init(&has_signal, 0, 0);
+	if (strcmp(how, "alien"))
+		start_thread(dispatch, "Signal Dispatch", NULL);
+	signal(SIGQUIT, strcmp(how, "deaf") ? on_signal : SIG_DFL);
+	map_library(dir, "libjli.so");
+	map_library(dir, "libjvm.so");
+}
+
+static void answer_as_dotnet(int client, const char *request)
+{
+	/* The header, then a pid and a GUID. */
+	u8 reply[512] = "DOTNET_IPC_V1\0\0\0\xff";
+	const char *strings[] = { "command", "Linux", "arch", "assembly", how };
+	size_t len = 20 + 24;
+
+	if (!strcmp(how, "junk")) {
+		say("junk");
+		memset(reply, 0xfe, sizeof(reply));
+	} else if (request[17] == 4) {
+		for (size_t i = 0; i < ARRAY_SIZE(strings); i++) {
+			reply[len] = strlen(strings[i]) + 1;
+			len += 4;
+			for (size_t j = 0; j <= strlen(strings[i]); j++, len += 2)
+				reply[len] = strings[i][j];
+		}
+	} else if (request[17] == 5) {
+		say("enable");
+		write_dump("/tmp");
+	} else {
+		say("disable");
+		jitscript__dump_step("undump", "", "", "");
+	}
+	send(client, reply, len, MSG_NOSIGNAL);
+}
+
+static void *listen_as_dotnet(void *arg __maybe_unused)
+{
+	serve(answer_as_dotnet);
+	return NULL;
+}
+
+static void be_dotnet(const char *dir)
+{
+	struct proc_info info;
+
+	jitscript__check(proc_info__read(&info, getpid()), "/proc");
+	snprintf(address.sun_path, sizeof(address.sun_path),
+		 "/tmp/dotnet-diagnostic-%d-%" PRIu64 "-socket", getpid(), info.start_time);
+	start_thread(listen_as_dotnet, ".NET EventPipe", NULL);
+	map_library(dir, "libcoreclr.so");
+}
+
+bool jitscript__runtime_step(const char *verb, const char *a, const char *b)
+{
+	snprintf(how, sizeof(how), "%s", b);
+	if (!strcmp(verb, "hotspot"))
+		be_hotspot(a);
+	else if (!strcmp(verb, "dotnet"))
+		be_dotnet(a);
+	else
+		return false;
+	return true;
+}

@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Decide which processes --jit-enable asks for their names. Asking changes a process, so
+ * it takes a sample: a runtime that stays idle is left alone. Nothing here can block.
+ */
+#include "enabler.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+#include <linux/kernel.h>
+#include <linux/time64.h>
+#include <linux/zalloc.h>
+
+#include "broker.h"
+#include "debug.h"
+#include "event.h"
+#include "helper.h"
+#include "jit/runtimes.h"
+#include "record-watch/process-table.h"
+#include "record-watch/watch.h"
+#include "time-utils.h"
+
+#define PID_LIMIT	(4 * 1024 * 1024)
+#define HEAR_EVERY_NS	(100 * NSEC_PER_MSEC)
+#define END_MS		1500
+#define HURRIED_END_MS	100
+
+struct jit_enabler {
+	struct process_client client;
+	int broker;
+	u64 next_hearing;
+	/* By pid: it has been asked, or is known to have no runtime. Few pages are ever touched. */
+	bool is_settled[PID_LIMIT];
+};
+
+static void enabler__settle(struct jit_enabler *enabler, u32 pid, bool is_settled)
+{
+	if (pid < PID_LIMIT)
+		enabler->is_settled[pid] = is_settled;
+}
+
+static void enabler__mapped(struct jit_enabler *enabler, const struct perf_record_mmap2 *event)
+{
+	if (jit_runtime__of_file(event->filename))
+		enabler__settle(enabler, event->pid, false);
+}
+
+/* The broker tells whether a process that is older than the recording has a runtime. */
+static void enabler__sampled(struct jit_enabler *enabler, pid_t pid)
+{
+	if (pid > 0 && pid < PID_LIMIT && !enabler->is_settled[pid])
+		enabler->is_settled[pid] = send(enabler->broker, &pid, sizeof(pid),
+						MSG_DONTWAIT | MSG_NOSIGNAL) > 0 || errno != EAGAIN;
+}
+
+/* Returns false when the broker and all helpers have ended. */
+static bool enabler__hear(struct jit_enabler *enabler)
+{
+	char text[HELPER_MESSAGE_SIZE];
+	ssize_t len;
+
+	while ((len = recv(enabler->broker, text, sizeof(text), MSG_DONTWAIT)) > 0)
+		pr_warning("--jit-enable: %.*s\n", (int)len, text);
+	return len && errno == EAGAIN;
+}
+
+static void enabler__tick(struct jit_enabler *enabler)
+{
+	u64 now = rdclock();
+
+	if (now >= enabler->next_hearing) {
+		enabler->next_hearing = now + HEAR_EVERY_NS;
+		enabler__hear(enabler);
+	}
+}
+
+void jit_enabler__event(struct jit_enabler *enabler, const union perf_event *event,
+			pid_t sampled_pid)
+{
+	if (!enabler)
+		return;
+
+	if (event->header.type == PERF_RECORD_SAMPLE)
+		enabler__sampled(enabler, sampled_pid);
+	else if (event->header.type == PERF_RECORD_MMAP2)
+		enabler__mapped(enabler, &event->mmap2);
+	else if (event->header.type == PERF_RECORD_FORK && process_table__wants(event))
+		enabler__settle(enabler, event->fork.pid, true);
+	enabler__tick(enabler);
+}
+
+static struct jit_enabler *to_enabler(struct process_client *client)
+{
+	return container_of(client, struct jit_enabler, client);
+}
+
+static void client__mapped(struct process_client *client,
+			   struct watched_process *process __maybe_unused,
+			   const struct perf_record_mmap2 *event, u64 time __maybe_unused,
+			   enum verdict verdict __maybe_unused)
+{
+	enabler__mapped(to_enabler(client), event);
+}
+
+static void client__named(struct process_client *client __maybe_unused,
+			  struct watched_process *process __maybe_unused,
+			  bool is_exec __maybe_unused)
+{
+}
+
+static void client__forked(struct process_client *client, struct watched_process *child,
+			   struct watched_process *parent __maybe_unused)
+{
+	enabler__settle(to_enabler(client), child->pid, true);
+}
+
+static void client__sampled(struct process_client *client, struct watched_process *process)
+{
+	enabler__sampled(to_enabler(client), process->pid);
+}
+
+static void client__exited(struct process_client *client __maybe_unused,
+			   struct watched_process *process __maybe_unused)
+{
+}
+
+static enum watch_pace client__tick(struct process_client *client, u64 now __maybe_unused)
+{
+	enabler__tick(to_enabler(client));
+	return PACE__ANY;
+}
+
+/* The enabler outlives the watch. */
+static void client__delete(struct process_client *client __maybe_unused)
+{
+}
+
+void jit_enabler__watch(struct jit_enabler *enabler, struct record_watch *watch)
+{
+	if (!enabler || !watch)
+		return;
+
+	enabler->client = (struct process_client){
+		.mapped = client__mapped,
+		.named = client__named,
+		.forked = client__forked,
+		.sampled = client__sampled,
+		.exited = client__exited,
+		.tick = client__tick,
+		.delete = client__delete,
+	};
+	process_table__add_client(record_watch__table(watch), &enabler->client);
+}
+
+struct jit_enabler *jit_enabler__new(void)
+{
+	int broker = jit_broker__start();
+	struct jit_enabler *enabler = broker < 0 ? NULL : zalloc(sizeof(*enabler));
+
+	if (enabler)
+		enabler->broker = broker;
+	else
+		pr_err("--jit-enable cannot start: %s\n", strerror(broker < 0 ? -broker : ENOMEM));
+	return enabler;
+}
+
+void jit_enabler__delete(struct jit_enabler *enabler, bool must_hurry)
+{
+	u64 deadline = rdclock() + (must_hurry ? HURRIED_END_MS : END_MS) * NSEC_PER_MSEC;
+	struct pollfd input = { .events = POLLIN };
+
+	if (!enabler)
+		return;
+
+	input.fd = enabler->broker;
+	shutdown(enabler->broker, SHUT_WR);
+	while (enabler__hear(enabler) && rdclock() < deadline)
+		poll(&input, 1, HURRIED_END_MS / 2);
+	close(enabler->broker);
+	free(enabler);
+}

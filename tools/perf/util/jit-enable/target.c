@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What /proc tells of a process that is to be asked. All of it is in that process's hands. */
+#include "target.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <api/fs/fs.h>
+#include <linux/kernel.h>
+#include <linux/string.h>
+
+#include "jit/dump/parse.h"
+#include "map-kind.h"
+#include "proc/mappings.h"
+#include "proc/open.h"
+
+/* perf's own copy of the x86 header has only some numbers. */
+#ifndef __NR_pidfd_open
+#define __NR_pidfd_send_signal	424
+#define __NR_pidfd_open		434
+#endif
+
+static FILE *target__read(const struct target *target, const char *entry)
+{
+	int fd = proc__open(/*root_dir=*/"", target->pid, entry);
+
+	return fd < 0 ? NULL : fdopen(fd, "r");
+}
+
+bool target__refresh(struct target *target)
+{
+	struct pollfd exited = { .fd = target->pidfd, .events = POLLIN };
+	FILE *status = target__read(target, "status");
+	char *line = NULL;
+	size_t size = 0;
+	int nr_found = 0;
+
+	while (status && getline(&line, &size, status) > 0) {
+		nr_found += sscanf(line, "Uid: %*u %u", &target->uid) == 1;
+		nr_found += sscanf(line, "Gid: %*u %u", &target->gid) == 1;
+		nr_found += sscanf(line, "SigCgt: %" SCNx64, &target->caught) == 1;
+	}
+	free(line);
+	if (status)
+		fclose(status);
+
+	/* While it has not exited, nobody else has had its pid. */
+	return nr_found == 3 && proc_info__read(&target->info, target->pid) && !poll(&exited, 1, 0);
+}
+
+int target__open(struct target *target, pid_t pid)
+{
+	*target = (struct target){ .pid = pid, .pidfd = syscall(__NR_pidfd_open, pid, 0) };
+	if (target->pidfd < 0)
+		return -errno;
+	return target__refresh(target) ? 0 : -ESRCH;
+}
+
+bool target__signal(const struct target *target, int sig)
+{
+	return !syscall(__NR_pidfd_send_signal, target->pidfd, sig, NULL, 0);
+}
+
+int target__folder(const struct target *target, const char *path)
+{
+	return proc__handle_in_root(target->pid, path, O_DIRECTORY);
+}
+
+bool target__any_mapping(const struct target *target,
+			 bool (*cb)(const struct proc_mapping *mapping, void *arg), void *arg)
+{
+	struct proc_mapping mapping;
+	struct proc_maps maps;
+	bool found = false;
+
+	if (!proc_maps__open(&maps, /*root_dir=*/"", target->pid))
+		return false;
+
+	while (!found && proc_maps__next(&maps, &mapping))
+		found = cb(&mapping, arg);
+	proc_maps__close(&maps);
+	return found;
+}
+
+static bool is_file(const struct proc_mapping *mapping, void *prefix)
+{
+	const char *slash = strrchr(mapping->name, '/');
+
+	return slash && strstarts(slash + 1, prefix);
+}
+
+bool target__has_file(const struct target *target, const char *prefix)
+{
+	return target__any_mapping(target, is_file, (void *)prefix);
+}
+
+static bool is_dump(const struct proc_mapping *mapping, void *arg __maybe_unused)
+{
+	return map_name__is_jitdump(mapping->name) && !map_name__is_deleted(mapping->name);
+}
+
+bool target__has_dump(const struct target *target)
+{
+	return target__any_mapping(target, is_dump, /*arg=*/NULL);
+}
+
+bool target__has_thread(const struct target *target, const char *name)
+{
+	bool found = false;
+	char pattern[48];
+	glob_t comms;
+
+	snprintf(pattern, sizeof(pattern), "/proc/%d/task/*/comm", target->pid);
+	if (glob(pattern, GLOB_NOSORT, NULL, &comms))
+		return false;
+
+	for (size_t i = 0; i < comms.gl_pathc && !found; i++) {
+		char *comm;
+		size_t len;
+
+		if (!filename__read_str(comms.gl_pathv[i], &comm, &len)) {
+			found = strstarts(comm, name);
+			free(comm);
+		}
+	}
+	globfree(&comms);
+	return found;
+}
+
+bool target__any_word(const struct target *target, const char *entry,
+		      bool (*cb)(const char *word, void *arg), void *arg)
+{
+	FILE *file = target__read(target, entry);
+	bool found = false;
+	char *word = NULL;
+	size_t size = 0;
+
+	while (file && !found && getdelim(&word, &size, '\0', file) > 0)
+		found = cb(word, arg);
+	free(word);
+	if (file)
+		fclose(file);
+	return found;
+}
+
+struct variable {
+	const char *name;
+	char *value;
+};
+
+static bool take_value(const char *word, void *arg)
+{
+	struct variable *variable = arg;
+	size_t len = strlen(variable->name);
+
+	if (!strstarts(word, variable->name) || word[len] != '=')
+		return false;
+
+	variable->value = word[len + 1] ? strdup(word + len + 1) : NULL;
+	return true;
+}
+
+char *target__getenv(const struct target *target, const char *name)
+{
+	struct variable variable = { .name = name };
+
+	target__any_word(target, "environ", take_value, &variable);
+	return variable.value;
+}

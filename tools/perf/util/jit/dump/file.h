@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_JIT_DUMP_FILE_H
+#define __PERF_JIT_DUMP_FILE_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+#include <linux/types.h>
+
+struct perf_record_mmap2;
+
+/* Of one process at a time. */
+#define MAX_DUMPS 8
+
+/** struct dump_marker - The mapping by which a runtime tells where its jitdump is. */
+struct dump_marker {
+	pid_t pid;
+	u64 start, end, ino;
+	u32 generation;
+	/** @mapped_at: 0 if it is older than the recording. */
+	u64 mapped_at;
+	char name[];
+};
+
+/* Returns NULL if @event is no marker, or the config has turned jitdumps off. Free the result. */
+struct dump_marker *dump_marker__new(const struct perf_record_mmap2 *event, u64 time);
+
+/* Is there room for it beside @nr others? Old ones may be dead, and must leave some to new ones. */
+static inline bool dump_marker__fits(const struct dump_marker *marker, size_t nr)
+{
+	return nr < (marker->mapped_at ? MAX_DUMPS : MAX_DUMPS / 2);
+}
+
+/* Open the very file that was mapped, which its process could read. Returns a negative errno. */
+int dump_marker__open(const struct dump_marker *marker);
+
+#endif /* __PERF_JIT_DUMP_FILE_H */

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_RECORD_WATCH_CLOCK_PAIRS_H
+#define __PERF_RECORD_WATCH_CLOCK_PAIRS_H
+
+#include <stdbool.h>
+
+#include "jit/dump/clock.h"
+
+struct perf_event_attr;
+
+/** struct clock_pairs - The clocks of jitdumps, each beside that of the samples. */
+struct clock_pairs {
+	/** @attr: Of the recording. The rest starts zeroed. */
+	const struct perf_event_attr *attr;
+	/** @clocks, @taken_at: CLOCK_MONOTONIC and the TSC, and when each was last paired. */
+	struct dump_clock clocks[2];
+	u64 taken_at[2];
+};
+
+/* Its latest pair is a second old at most. */
+struct dump_clock clock_pairs__get(struct clock_pairs *pairs, bool is_tsc);
+
+/* What a dump would be stamped with now. */
+u64 dump_stamp_now(bool is_tsc);
+
+#endif /* __PERF_RECORD_WATCH_CLOCK_PAIRS_H */

@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Follow the jitdumps of a process beside its perf map. Each has a selection of its own. */
+#include "dump-follow.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <linux/kernel.h>
+#include <linux/string.h>
+#include <linux/zalloc.h>
+
+#include "debug.h"
+#include "jit/dump/file.h"
+#include "jit/dump/parse.h"
+#include "selector.h"
+#include "watch.h"
+
+struct followed_dump {
+	struct list_head node;
+	struct dump_marker *marker;
+	struct perf_map_file file;
+	struct selection *selection;
+	/* What the selection has been told. */
+	struct selection_news state;
+	struct dump_facts facts;
+	/* When its process had the address space that it is about. */
+	u64 since, until;
+	/* The time of the last look. */
+	u64 seen_at;
+	/* Why it has no file, once that has been tried. */
+	const char *failure;
+	bool has_news, is_inherited;
+};
+
+void followed_dumps__add(struct followed_dumps *dumps, struct dump_marker *marker, u64 since)
+{
+	struct followed_dump *dump;
+	bool is_known = false;
+	size_t nr = 0;
+
+	/* A runtime that begins the same file anew maps it again. A look will tell. */
+	list_for_each_entry(dump, &dumps->all, node) {
+		nr += dump->until == TIME_LATEST;
+		is_known |= dump->until == TIME_LATEST && dump->marker->ino == marker->ino;
+	}
+	if (!is_known && !dump_marker__fits(marker, nr))
+		pr_warning_once("Process %d has too many jitdumps: not saving all.\n", marker->pid);
+
+	dump = !is_known && dump_marker__fits(marker, nr) ? zalloc(sizeof(*dump)) : NULL;
+	if (dump)
+		dump->selection = selection__new(dumps->follower->selector, marker->pid);
+	if (!dump || !dump->selection) {
+		free(dump);
+		free(marker);
+		return;
+	}
+
+	dump->marker = marker;
+	dump->since = since;
+	dump->until = TIME_LATEST;
+	dump->facts.ino = marker->ino;
+	dump->facts.mapped_at = marker->mapped_at;
+	perf_map_file__init(&dump->file, marker->pid);
+	dump->file.is_fixed = true;
+	list_add(&dump->node, &dumps->all);
+}
+
+void followed_dumps__want(struct followed_dumps *dumps, const u64 *addresses, size_t nr, u64 floor)
+{
+	struct followed_dump *dump;
+
+	list_for_each_entry(dump, &dumps->all, node) {
+		if (dump->until == TIME_LATEST) {
+			selection__want(dump->selection, addresses, nr, floor,
+					*dumps->follower->now);
+			dump->has_news = true;
+		}
+	}
+}
+
+static void followed_dump__open(struct followed_dump *dump)
+{
+	int fd = dump_marker__open(dump->marker);
+
+	if (fd >= 0 && perf_map_site__can_hold(fd)) {
+		dump->file.fd = fd;
+		return;
+	}
+	if (fd >= 0)
+		close(fd);
+	dump->failure = fd >= 0 ? "there are too few file descriptors" :
+			fd == -EACCES || fd == -EPERM ? "you may not read it" :
+			"it was gone before it could be opened";
+}
+
+static void followed_dump__look(struct followed_dump *dump, struct dump_follower *follower,
+				pid_t nspid, u64 now)
+{
+	struct perf_map_file *file = &dump->file;
+	const struct perf_map_version old = file->version;
+	struct perf_map_batch batch = { .absent_at = dump->seen_at, .looked_at = now };
+	enum perf_map_change change;
+	struct dump_header header;
+
+	if (file->fd < 0 && !dump->failure)
+		followed_dump__open(dump);
+
+	change = perf_map_file__poll(file);
+	dump->seen_at = now;
+	/* A write changes the time before the size. */
+	if (change == PERF_MAP__SAME ||
+	    (file->version.size == old.size && perf_map_version__is_in(&old, file->fd)))
+		return;
+
+	if (dump_header__read(&header, file->fd) == DUMP__OK) {
+		dump->facts.id = header.stamp;
+		dump->facts.clock = clock_pairs__get(&follower->pairs, header.has_tsc);
+		dump->is_inherited = nspid && header.pid != (u32)nspid;
+	}
+
+	if (!old.exists)
+		batch.absent_at = 0;
+	batch.end = file->version.size;
+	batch.seen_at = record_watch__latest_time(follower->watch);
+	selection__add_batch(dump->selection, file, change == PERF_MAP__REWRITTEN ? 0 : -1, batch,
+			     *follower->now);
+	dump->has_news = true;
+}
+
+void followed_dumps__look(struct followed_dumps *dumps, pid_t nspid, u64 now)
+{
+	struct followed_dump *dump;
+
+	list_for_each_entry(dump, &dumps->all, node) {
+		if (dump->until == TIME_LATEST)
+			followed_dump__look(dump, dumps->follower, nspid, now);
+	}
+}
+
+void followed_dumps__post(struct followed_dumps *dumps, const struct process_facts *of_map,
+			  bool is_sampled, bool is_last)
+{
+	struct followed_dump *dump, *next;
+
+	list_for_each_entry_safe(dump, next, &dumps->all, node) {
+		struct selection_news *state = &dump->state;
+		struct process_facts facts;
+
+		/* Its padding is compared too. */
+		memcpy(&facts, of_map, sizeof(facts));
+		facts.since = dump->since;
+		facts.until = min(facts.until, dump->until);
+		facts.has_map = dump->file.version.exists;
+		facts.is_dump = true;
+		facts.dump = dump->facts;
+		memset(facts.refusal, 0, sizeof(facts.refusal));
+		strlcpy(facts.refusal, dump->failure ?: "", sizeof(facts.refusal));
+
+		if (dump->has_news || is_last || state->is_sampled != is_sampled ||
+		    memcmp(&facts, &state->facts, sizeof(facts))) {
+			memcpy(&state->facts, &facts, sizeof(facts));
+			state->shared_at = dump->is_inherited;
+			state->is_sampled = is_sampled;
+			state->is_last = is_last;
+			selection__post(dump->selection, &dump->file, state, *dumps->follower->now);
+		}
+		dump->has_news = false;
+
+		if (is_last) {
+			list_del(&dump->node);
+			perf_map_file__exit(&dump->file);
+			free(dump->marker);
+			free(dump);
+		}
+	}
+}
+
+void followed_dumps__end(struct followed_dumps *dumps, u64 time)
+{
+	struct followed_dump *dump;
+
+	list_for_each_entry(dump, &dumps->all, node)
+		dump->until = min(dump->until, time);
+}
