@@ -37,13 +37,18 @@ char *dump_function__source_line(struct dso *dso, u64 addr, unsigned int *line)
 	return strdup(frame->file);
 }
 
-/* As with DWARF, an inlined function gets the range of the one that it is in. */
-static struct symbol *inlined_symbol(const struct symbol *outer, const char *name)
+/* Returns @outer for a function that is inlined in itself. */
+static struct symbol *inlined_symbol(struct symbol *outer, const char *name)
 {
-	struct symbol *sym = dump_name__symbol(name, outer);
+	struct symbol *readable = dump_name__symbol(name, outer), *sym;
 
+	if (!readable)
+		return NULL;
+
+	sym = new_inline_sym(/*dso=*/NULL, outer, readable->name);
 	if (sym)
-		symbol__set_inlined(sym, true);
+		sym->from_perf_map = true;
+	symbol__delete(readable);
 	return sym;
 }
 
@@ -59,13 +64,12 @@ struct inline_node *dump_function__inlines(struct dso *dso, u64 addr)
 	INIT_LIST_HEAD(&node->val);
 	node->addr = addr;
 	for (; frame; frame = source_table__caller(&function->details, frame)) {
-		bool is_inlined = frame->caller;
-		struct symbol *sym = is_inlined ?
+		struct symbol *sym = frame->caller ?
 			inlined_symbol(function->sym, frame->function ?: "??") : function->sym;
 		char *srcline = srcline_from_fileline(frame->file, frame->line);
 
 		if (!sym || inline_list__append(sym, srcline, node)) {
-			if (sym && is_inlined)
+			if (sym && sym != function->sym)
 				symbol__delete(sym);
 			free(srcline);
 			inline_node__delete(node);
