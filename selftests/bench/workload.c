@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+#include <linux/types.h>
 
 #define PROT_RWX	(PROT_READ | PROT_WRITE | PROT_EXEC)
 #define FUNC_SIZE	16
@@ -219,7 +220,7 @@ static void run_dump(char **arg)
 {
 	size_t nr = atol(arg[0]), size = (nr * FUNC_SIZE / page + 1) * page;
 	char *code = map_code(reserve(size), size, "private"), path[4096];
-	const uint32_t header[10] = { 0x4a695444, 1, sizeof(header), MACHINE, 0, getpid() };
+	const __u32 header[10] = { 0x4a695444, 1, sizeof(header), MACHINE, 0, getpid() };
 	FILE *dump;
 
 	snprintf(path, sizeof(path), "%s/jit-%d.dump", arg[2], getpid());
@@ -231,10 +232,10 @@ static void run_dump(char **arg)
 	for (size_t i = 0; i < nr; i++) {
 		char *func = code + i * FUNC_SIZE;
 		struct {
-			uint32_t type, size;
-			uint64_t stamp;
-			uint32_t pid, tid;
-			uint64_t vma, address, code_size, index;
+			__u32 type, size;
+			__u64 stamp;
+			__u32 pid, tid;
+			__u64 vma, address, code_size, index;
 			char name[16], code[FUNC_SIZE];
 		} load = {
 			0, sizeof(load), seconds(CLOCK_MONOTONIC) * 1e9, getpid(), getpid(),

@@ -5,7 +5,6 @@
  * Its option is a folder, which perf has locked. It writes a jitdump there until the lock
  * is free, which it also is if perf is killed. It prints nothing, and can be loaded again.
  */
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -79,7 +78,8 @@ static void write_code(const char *name, const void *code, jint size, const char
 
 static void JNICALL on_method(jvmtiEnv *env, jmethodID method, jint size, const void *code,
 			      jint map_length __maybe_unused,
-			      const jvmtiAddrLocationMap *map __maybe_unused, const void *info)
+			      const struct _jvmtiAddrLocationMap *map __maybe_unused,
+			      const void *info)
 {
 	char *name = method_name(env, method), *items = NULL;
 	size_t len = 0;
@@ -154,15 +154,13 @@ static void *run(void *arg __maybe_unused)
 
 static bool begin_dump(const char *path)
 {
-	/* The linker puts the library's own ELF header here. */
-	extern const Elf32_Ehdr __ehdr_start;
 	struct jitheader header = {
 		.magic = JITHEADER_MAGIC, .version = JITHEADER_VERSION,
-		.total_size = sizeof(header), .elf_mach = __ehdr_start.e_machine,
-		.pid = getpid(), .timestamp = now(),
+		.total_size = sizeof(header), .pid = getpid(), .timestamp = now(),
 	};
 	int fd;
 
+	get_e_machine(&header);
 	is_running = true;
 	is_full = false;
 	marker = MAP_FAILED;

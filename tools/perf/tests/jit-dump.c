@@ -96,8 +96,8 @@ static int check_records(struct fixture *f)
 	TEST_ASSERT_VAL("biased row", is_line(frame_at(f, 1, 8), "biased.src", 20));
 
 	frame = frame_at(f, 2, 5);
-	TEST_ASSERT_VAL("inlined", is_line(frame, "inner.src", 7) &&
-				   !strcmp(frame->function, "callee"));
+	TEST_ASSERT_VAL("inlined",
+			is_line(frame, "inner.src", 7) && !strcmp(frame->function, "callee"));
 	frame = source_table__caller(&f->table, frame);
 	TEST_ASSERT_VAL("its caller", is_line(frame, "outer.src", 3) && !frame->caller);
 	return TEST_OK;
@@ -105,7 +105,7 @@ static int check_records(struct fixture *f)
 
 static int check_garbled(struct fixture *f)
 {
-	const char *names[] = { "JS:*hot a.js:1:13", "JS:*hot other.js:1:13" };
+	static const char * const names[] = { "JS:*hot a.js:1:13", "JS:*hot other.js:1:13" };
 	char row[sizeof(struct debug_entry) + 5] = {};
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {

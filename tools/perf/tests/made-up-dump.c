@@ -90,7 +90,7 @@ void made_up_dump__move(struct made_up_dump *dump, u64 code_index, u64 to, u32 s
 void made_up_dump__rows(struct made_up_dump *dump, u64 start, u32 offset, const char *file,
 			u32 line)
 {
-	const char *files[] = { file, "\xff" };
+	const char * const files[] = { file, "\xff" };
 
 	made_up_dump__prefix(dump, JIT_CODE_DEBUG_INFO,
 			     2 * (sizeof(u64) + sizeof(struct debug_entry)) + strlen(file) + 3);
@@ -111,7 +111,7 @@ void made_up_dump__inlined(struct made_up_dump *dump, u64 start, const char *nam
 		JIT_SOURCE_FRAME, 1, 3, 2, 7,
 		JIT_SOURCE_ROW, 0, 2,
 	};
-	const char *strings[] = { "outer.src", "inner.src", name };
+	const char * const strings[] = { "outer.src", "inner.src", name };
 	size_t size = sizeof(u64) + sizeof(items);
 
 	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)

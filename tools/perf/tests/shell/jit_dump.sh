@@ -109,7 +109,7 @@ test_torn() {
 }
 
 test_bad() {
-	launch_script -- ready "dump:$test_dir" bad bad code:0 load:0:hot run:0:hot || return
+	launch_script -- ready "dump:$test_dir" bad code:0 bad load:0:hot run:0:hot || return
 	expect_names hot && expect_stderr '^The jitdump of process [0-9]+: at byte 40, [^:]*$'
 }
 

@@ -43,7 +43,7 @@ test_may_not_lock() {
 	local runner=(prlimit --memlock=0)
 
 	[ "$EUID" -ne 0 ] || runner+=(setpriv --bounding-set -ipc_lock)
-	ring_size > /dev/null 2>&1 || skip "other recordings use this user's locked memory" || return
+	ring_size > /dev/null 2>&1 || skip "other recordings use up the locked memory" || return
 	expect_size -eq
 }
 

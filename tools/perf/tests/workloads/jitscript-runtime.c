@@ -170,7 +170,7 @@ static void answer_as_dotnet(int client, const char *request)
 {
 	/* The header, then a pid and a GUID. */
 	u8 reply[512] = "DOTNET_IPC_V1\0\0\0\xff";
-	const char *strings[] = { "command", "Linux", "arch", "assembly", how };
+	const char * const strings[] = { "command", "Linux", "arch", "assembly", how };
 	size_t len = 20 + 24;
 
 	if (!strcmp(how, "junk")) {

@@ -93,9 +93,11 @@ static bool hotspot__make_listen(struct hotspot *jvm)
 
 	/* The file has to stay until the signal is taken, even if the recording ends. */
 	if (target__signal(target, SIGQUIT)) {
-		for (int ms = 0; ms < EXCHANGE_MS && !hotspot__listens(jvm) &&
-				 target__refresh(&jvm->helper->target); ms += POLL_MS)
+		for (int ms = 0; ms < EXCHANGE_MS && !hotspot__listens(jvm); ms += POLL_MS) {
+			if (!target__refresh(&jvm->helper->target))
+				break;
 			usleep(POLL_MS * USEC_PER_MSEC);
+		}
 	}
 	unlinkat(jvm->tmp, name, 0);
 

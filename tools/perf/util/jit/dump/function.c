@@ -12,6 +12,7 @@
 #include "dso.h"
 #include "hashmap.h"
 #include "jit/saved.h"
+#include "map.h"
 #include "perf-map/lines.h"
 #include "perf-map/reader.h"
 #include "reader.h"
@@ -139,4 +140,12 @@ bool dso__is_same_object(const struct dso *a, const struct dso *b)
 	if (a && b && (dso__dump_function(a) || dso__dump_function(b)))
 		return !strcmp(dso__long_name(a), dso__long_name(b));
 	return RC_CHK_EQUAL(a, b);
+}
+
+int map__cmp_dump_function(const struct map *a, const struct map *b)
+{
+	const struct dump_function *left = a ? dso__dump_function(map__dso(a)) : NULL;
+	const struct dump_function *right = b ? dso__dump_function(map__dso(b)) : NULL;
+
+	return (left > right) - (left < right);
 }

@@ -9,6 +9,7 @@
 struct dso;
 struct dump_reader;
 struct hashmap;
+struct map;
 struct saved_process;
 struct symbol;
 
@@ -43,5 +44,7 @@ void dump_functions__delete(struct hashmap *functions);
 
 /* Are they one dso to the user? */
 bool dso__is_same_object(const struct dso *a, const struct dso *b);
+/* Two functions that had one address in turn have other lines there. The maps can be NULL. */
+int map__cmp_dump_function(const struct map *a, const struct map *b);
 
 #endif /* __PERF_JIT_DUMP_FUNCTION_H */

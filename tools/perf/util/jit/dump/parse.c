@@ -14,7 +14,7 @@
 #include "jitdump.h"
 
 /* No function is larger, and a record can claim any size. */
-#define MAX_CODE_SIZE (1U << 30)
+#define MAX_CODE_SIZE (1024 * 1024 * 1024)
 
 bool map_name__is_jitdump(const char *name)
 {

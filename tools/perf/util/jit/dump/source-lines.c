@@ -8,7 +8,6 @@
 
 #include "dso.h"
 #include "function.h"
-#include "map.h"
 #include "srcline.h"
 #include "symbol.h"
 
@@ -77,12 +76,4 @@ struct inline_node *dump_function__inlines(struct dso *dso, u64 addr)
 		}
 	}
 	return node;
-}
-
-int map__cmp_dump_function(const struct map *a, const struct map *b)
-{
-	const struct dump_function *left = a ? dso__dump_function(map__dso(a)) : NULL;
-	const struct dump_function *right = b ? dso__dump_function(map__dso(b)) : NULL;
-
-	return (left > right) - (left < right);
 }

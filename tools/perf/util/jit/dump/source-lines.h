@@ -6,7 +6,6 @@
 
 struct dso;
 struct inline_node;
-struct map;
 
 /* @dso has a dso__dump_function(). Each returns NULL if that has no line for @addr. */
 
@@ -14,8 +13,5 @@ char *dump_function__srcline(struct dso *dso, u64 addr);
 /* The caller frees the file's name. */
 char *dump_function__source_line(struct dso *dso, u64 addr, unsigned int *line);
 struct inline_node *dump_function__inlines(struct dso *dso, u64 addr);
-
-/* Two functions that had one address in turn have other lines there. The maps can be NULL. */
-int map__cmp_dump_function(const struct map *a, const struct map *b);
 
 #endif /* __PERF_JIT_DUMP_SOURCE_LINES_H */
