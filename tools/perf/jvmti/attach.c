@@ -14,16 +14,18 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 #include <linux/compiler.h>
+#include <linux/kernel.h>
 #include <linux/time64.h>
 
 #include "../util/jitdump.h"
 #include "jvmti_agent.h"
 #include "source-table.h"
 
-/* /tmp is often memory, which counts against the JVM's limit. */
+/* /tmp is often memory, which counts against the JVM's limit. Half of it is left in any case. */
 #define MAX_DUMP_SIZE (256 << 20)
 
 static JavaVM *vm;
@@ -33,6 +35,7 @@ static jvmtiEnv *jvmti;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool is_running, is_full;
 static FILE *dump;
+static long max_size;
 static void *marker;
 static int folder;
 static char dump_name[32];
@@ -68,7 +71,7 @@ static void write_code(const char *name, const void *code, jint size, const char
 			fwrite(items, len, 1, dump);
 		}
 		jvmti_write_code(dump, name, (uintptr_t)code, code, size);
-		if (ftell(dump) > MAX_DUMP_SIZE)
+		if (ftell(dump) > max_size)
 			write_close();
 		/* Nothing may wait in the buffer: the JVM can be killed. */
 		is_full |= fflush(dump) || ferror(dump);
@@ -78,7 +81,7 @@ static void write_code(const char *name, const void *code, jint size, const char
 
 static void JNICALL on_method(jvmtiEnv *env, jmethodID method, jint size, const void *code,
 			      jint map_length __maybe_unused,
-			      const struct _jvmtiAddrLocationMap *map __maybe_unused,
+			      jvmtiAddrLocationMap const *map __maybe_unused,
 			      const void *info)
 {
 	char *name = method_name(env, method), *items = NULL;
@@ -158,6 +161,7 @@ static bool begin_dump(const char *path)
 		.magic = JITHEADER_MAGIC, .version = JITHEADER_VERSION,
 		.total_size = sizeof(header), .pid = getpid(), .timestamp = now(),
 	};
+	struct statvfs room;
 	int fd;
 
 	get_e_machine(&header);
@@ -173,6 +177,10 @@ static bool begin_dump(const char *path)
 		close(fd);
 	if (!dump || !fwrite(&header, sizeof(header), 1, dump) || fflush(dump))
 		return false;
+
+	max_size = MAX_DUMP_SIZE;
+	if (!fstatvfs(fd, &room) && room.f_blocks)
+		max_size = min_t(u64, max_size, (u64)room.f_bavail * room.f_frsize / 2);
 
 	marker = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
 	return marker != MAP_FAILED;

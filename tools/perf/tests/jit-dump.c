@@ -77,23 +77,26 @@ static int check_records(struct fixture *f)
 	const struct source_frame *frame;
 	u64 first;
 
+	made_up_dump__rows(&f->dump, 0x2000, /*offset=*/64 + 8, "biased.src", 20);
+	made_up_dump__load(&f->dump, 0x2000, code, sizeof(code), "biased");
+	TEST_ASSERT_VAL("parse", fixture__parse(f, fixture__size(f)) && f->content.nr == 1);
+	TEST_ASSERT_VAL("before the rows", !frame_at(f, 0, 7));
+	TEST_ASSERT_VAL("biased row", is_line(frame_at(f, 0, 8), "biased.src", 20));
+
+	made_up_dump__prefix(&f->dump, /*type=*/99, 0);
 	made_up_dump__rows(&f->dump, 0x1000, /*offset=*/0, "plain.src", 10);
 	first = made_up_dump__load(&f->dump, 0x1000, code, sizeof(code), "first");
-	made_up_dump__prefix(&f->dump, /*type=*/99, 0);
-	made_up_dump__rows(&f->dump, 0x2000, /*offset=*/64 + 8, "biased.src", 20);
-	made_up_dump__load(&f->dump, 0x2000, code, sizeof(code), "second");
 	made_up_dump__inlined(&f->dump, 0x3000, "callee");
 	made_up_dump__load(&f->dump, 0x3000, code, sizeof(code), "third");
 	made_up_dump__move(&f->dump, first, 0x4000, sizeof(code));
 
 	TEST_ASSERT_VAL("parse", fixture__parse(f, fixture__size(f)) && f->content.nr == 4);
 	TEST_ASSERT_VAL("whole", !f->content.problem && !f->content.is_cut);
-	TEST_ASSERT_VAL("load", has_entry(f, 1, 0x2000, "second"));
+	TEST_ASSERT_VAL("load", has_entry(f, 1, 0x1000, "first"));
 	TEST_ASSERT_VAL("move", has_entry(f, 3, 0x4000, "first"));
-	TEST_ASSERT_VAL("row", is_line(frame_at(f, 0, 15), "plain.src", 10));
+	TEST_ASSERT_VAL("row", is_line(frame_at(f, 1, 15), "plain.src", 10));
 	TEST_ASSERT_VAL("moved row", is_line(frame_at(f, 3, 16), "plain.src", 11));
-	TEST_ASSERT_VAL("before the rows", !frame_at(f, 1, 7));
-	TEST_ASSERT_VAL("biased row", is_line(frame_at(f, 1, 8), "biased.src", 20));
+	TEST_ASSERT_VAL("no bias after all", !frame_at(f, 0, 8));
 
 	frame = frame_at(f, 2, 5);
 	TEST_ASSERT_VAL("inlined",
@@ -105,7 +108,9 @@ static int check_records(struct fixture *f)
 
 static int check_garbled(struct fixture *f)
 {
-	static const char * const names[] = { "JS:*hot a.js:1:13", "JS:*hot other.js:1:13" };
+	static const char * const names[] = {
+		"JS:^get v a.js:1:13", "JS:*hot a.js:1:13", "JS:^hot other.js:1:13",
+	};
 	char row[sizeof(struct debug_entry) + 5] = {};
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
@@ -118,9 +123,10 @@ static int check_garbled(struct fixture *f)
 		fwrite(row, sizeof(row), 1, f->dump.file);
 		made_up_dump__load(&f->dump, /*start=*/0, code, sizeof(code), names[i]);
 	}
-	TEST_ASSERT_VAL("parse", fixture__parse(f, fixture__size(f)) && f->content.nr == 2);
+	TEST_ASSERT_VAL("parse", fixture__parse(f, fixture__size(f)) && f->content.nr == 3);
 	TEST_ASSERT_VAL("mended", is_line(frame_at(f, 0, 0), "a.js", 0x01010101));
-	TEST_ASSERT_VAL("of another file", !frame_at(f, 1, 0));
+	TEST_ASSERT_VAL("optimized", is_line(frame_at(f, 1, 0), "a.js?", 0x01010101));
+	TEST_ASSERT_VAL("of another file", !frame_at(f, 2, 0));
 	return TEST_OK;
 }
 

@@ -71,6 +71,26 @@ test_both() {
 	expect_names dumped only && expect_silence
 }
 
+test_map_goes_on() {
+	launch_script -- ready "dump:$test_dir" jit:0:old load:0:old run:0:old sleep:200 run:0:old \
+		line:0:new sleep:100 run:0:new:200 && min_right=80 expect_names old new
+}
+
+# test_doubted WORD STEP...
+test_doubted() {
+	launch_script -- ready "dump:$test_dir" code:0 "${@:2}" || return
+	perf script -q -i "$perf_data" -F comm,ip,doubt | grep -Eq "^ *unlisted +$1 " ||
+		fail "No sample is in doubt as '$1'"
+}
+
+test_time_namespace() {
+	local jitscript=(unshare -T --monotonic -5 "${jitscript[@]}")
+
+	unshare -T --monotonic -5 true 2> /dev/null || skip "there is no time namespace" || return
+	attach_script "dump:$test_dir" code:0 load:0:old ready "await:$go" run:0:old:200 sleep:50 \
+		load:0:new run:0:new:200 && min_right=80 expect_names old new
+}
+
 test_container() {
 	unshare -pmf true 2> /dev/null || skip "this user may not make namespaces" || return
 	mkdir -p "$test_dir/inner"
@@ -126,9 +146,11 @@ test_off() {
 test_top() {
 	rm -f "$go"
 	start_workload "${jitscript[@]}" "dump:$test_dir" code:0 code:1 load:0:first_one ready \
-		"spin:$go:0:hot" load:1:second_one "spin:$test_dir/never:1:hot" || return
+		"spin:$go:0:hot" load:1:second_one "spin:$go.2:1:hot" \
+		"dump:$test_dir" load:1:begun_anew "spin:$test_dir/never:1:hot" || return
 	start_top "$workload_pid"
-	wait_for_top first_one && touch "$go" && wait_for_top second_one
+	wait_for_top first_one && touch "$go" && wait_for_top second_one &&
+		touch "$go.2" && wait_for_top begun_anew
 }
 
 jitscript_setup
@@ -145,6 +167,11 @@ run_case "Attached" test_attached
 run_case "A move" test_move
 run_case "A fork and an exec" test_fork_and_exec
 run_case "Beside a perf map" test_both
+run_case "A perf map that goes on alone" test_map_goes_on
+run_case "Listed late" test_doubted late run:0:unlisted load:0:later
+run_case "Mapped anew" test_doubted remapped load:0:old run:0:old sleep:200 run:0:old remap \
+	code:0 run:0:unlisted
+run_case "In a time namespace" test_time_namespace
 run_case "In a container that is gone" test_container
 run_case "From the file, if nothing was saved" test_not_saved
 run_case "From the file, with no common clock" test_untimed

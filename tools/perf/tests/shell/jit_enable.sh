@@ -136,6 +136,43 @@ test_perf_killed() {
 	expect_heard "signal load stopped" && expect_unharmed
 }
 
+# test_takes_over RUNTIME HOW FIRST HEARD: the second recording begins before the first ends.
+test_takes_over() {
+	local record first second status=0
+
+	start_runtime "$1" "$2" || return
+	record=(perf record "${profile_event[@]}" --no-bpf-event --jit-enable -p "$target" -q)
+	"${record[@]}" -o "$perf_data.first" &
+	first=$!
+	expect_heard "$3" || status=1
+	"${record[@]}" -o "$perf_data" &
+	second=$!
+	wait_for_user_time "$target" 1
+	kill "$first"
+	expect_heard "$4" || status=1
+	kill "$second"
+	wait "$first" "$second" 2> /dev/null
+	[ "$status" -eq 0 ] && expect_unharmed
+}
+
+test_exits() {
+	launch_script --jit-enable -- code:0 "dotnet:$test_dir/lib:8.0.1" ready run:0:asked:1000 &&
+		expect_names asked || return
+	target=self
+	wait_until has_no_files
+}
+
+# started_with COMMAND... -- CASE...
+started_with() {
+	local runner=()
+
+	while [ "$1" != -- ]; do
+		runner+=("$1")
+		shift
+	done
+	"${@:2}"
+}
+
 test_opt_in() {
 	start_runtime hotspot "" && record_attached "$target" 0.2 || return
 	expect_names 'asked=[unknown]' && expect_stderr -jit-enable && expect_heard ""
@@ -174,6 +211,14 @@ run_case "No signal to one that is no JVM" test_left_alone hotspot alien 'has no
 run_case "No signal if attaching is off" test_left_alone hotspot +DisableAttachMechanism disabled
 run_case "Not an old .NET" test_left_alone dotnet 6.0.3 'older than version 8'
 run_case "Not a .NET that can hang" test_left_alone dotnet 10.0.1 'can hang'
+run_case "Not a .NET that would die of a large file" started_with prlimit --fsize=1000000 -- \
+	test_left_alone dotnet 8.0.1 'limit on the size'
+run_case "Not a .NET that lists its code" started_with env DOTNET_PerfMapEnabled=3 -- \
+	test_left_alone dotnet 8.0.1 'perf map already'
+run_case "A .NET that exits leaves no files" test_exits
+run_case "Two recordings of a JVM" test_takes_over hotspot "" "signal load" \
+	"signal load stopped load"
+run_case "Two recordings of .NET" test_takes_over dotnet 8.0.1 enable "enable disable enable"
 run_case "A reply that makes no sense" test_left_alone dotnet junk 'did not answer' junk
 run_case "No reply" test_mute
 run_case "perf is killed" test_perf_killed

@@ -132,7 +132,8 @@ static bool broker__note_advice(struct broker *broker, const struct jit_runtime 
 static void broker__serve(struct broker *broker, pid_t pid)
 {
 	struct helper helper = {
-		.target.pid = pid, .perf = broker->perf, .java_agent = broker->java_agent,
+		.target = { .pid = pid, .maps = proc__open(/*root_dir=*/"", pid, "maps") },
+		.perf = broker->perf, .java_agent = broker->java_agent,
 	};
 	const struct protocol *protocol = NULL;
 	const struct jit_runtime *runtime = NULL;
@@ -140,6 +141,8 @@ static void broker__serve(struct broker *broker, pid_t pid)
 	int err;
 
 	target__any_mapping(&helper.target, note_runtime, &runtime);
+	if (helper.target.maps >= 0)
+		close(helper.target.maps);
 	for (size_t i = 0; runtime && i < ARRAY_SIZE(protocols); i++) {
 		if (!strcmp(protocols[i].file, runtime->files[0]))
 			protocol = &protocols[i];

@@ -8,8 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 #include <linux/kernel.h>
+#include <linux/string.h>
 #include <linux/time64.h>
 #include <linux/zalloc.h>
 
@@ -21,8 +23,7 @@
 /* A runtime that a native program hosts never has an entry assembly, and is up by then. */
 #define HOSTED_START_MS	2000
 #define CHECK_MS	100
-/* Each time, it lists all its code again. */
-#define MAX_RESTARTS	20
+#define MAX_DUMP_SIZE	(256 * 1024 * 1024)
 
 enum {
 	SET_PROCESS	= 0x04,
@@ -152,21 +153,50 @@ static bool dotnet__may_ask(struct dotnet *dotnet)
 	return false;
 }
 
-/* One that has a file open for its names writes them for somebody else, who still needs them. */
-static bool is_enabled(const struct target *target)
+static bool has_size_limit(const char *limits, void *arg __maybe_unused)
 {
-	return target__has_dump(target) ||
-	       open_map__find(target->pid, target->info.nspid, /*may_inherit=*/false).fd >= 0;
+	const char *line = strstr(limits, "Max file size");
+
+	return line && !strstarts(skip_spaces(line + strlen("Max file size")), "unlimited");
 }
 
-static int open_folder(const struct target *target, const char *variable, const char *alias)
+static char *get_setting(const struct target *target, const char *name)
 {
-	char *path = target__getenv(target, variable);
-	int folder;
+	char variable[48];
+	char *value;
 
-	if (!path && alias)
-		path = target__getenv(target, alias);
-	folder = target__folder(target, path ?: "/tmp");
+	snprintf(variable, sizeof(variable), "DOTNET_%s", name);
+	value = target__getenv(target, variable);
+	snprintf(variable, sizeof(variable), "COMPlus_%s", name);
+	return value ?: target__getenv(target, variable);
+}
+
+/* Turning its files off would take them from whoever else has turned them on. */
+static bool must_leave_alone(const struct helper *helper)
+{
+	const struct target *target = &helper->target;
+	char *setting = get_setting(target, "PerfMapEnabled");
+	long files = setting ? strtol(setting, NULL, 16) : FILES__NONE;
+
+	free(setting);
+	if (files == FILES__BOTH || files == FILES__DUMP)
+		return true;
+
+	if (files || (!target__has_dump(target) &&
+		      open_map__find(target->pid, target->info.nspid, false).fd >= 0))
+		helper__say(helper, "writes a perf map already, which lacks its ReadyToRun code.");
+	else if (target__any_word(target, "limits", has_size_limit, /*arg=*/NULL))
+		helper__say(helper, "is not asked: its limit on the size of files would kill it.");
+	else
+		return false;
+	return true;
+}
+
+/* Frees @path. */
+static int open_folder(const struct target *target, char *path)
+{
+	int folder = target__folder(target, path ?: "/tmp");
+
 	free(path);
 	return folder;
 }
@@ -176,42 +206,73 @@ static void dotnet__remove_files(const struct dotnet *dotnet)
 	static const char * const names[][2] = {
 		{ "perf", "map" }, { "perfinfo", "map" }, { "jit", "dump" },
 	};
-	bool is_alive = target__refresh(&dotnet->helper->target);
+	bool perf_has_ended = !helper__await_perf(dotnet->helper, 0);
 	char name[32];
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		snprintf(name, sizeof(name), "%s-%d.%s", names[i][0],
 			 dotnet->helper->target.info.nspid, names[i][1]);
 		/* .NET 8 never closes its dump, which would keep the space. */
-		if (is_alive)
+		if (perf_has_ended)
 			close(openat(dotnet->output, name,
 				     O_WRONLY | O_TRUNC | O_NOFOLLOW | O_NONBLOCK));
 		unlinkat(dotnet->output, name, 0);
 	}
 }
 
+static bool dotnet__has_room(const struct dotnet *dotnet)
+{
+	struct statvfs room;
+	struct stat dump;
+	char name[32];
+
+	snprintf(name, sizeof(name), "jit-%d.dump", dotnet->helper->target.info.nspid);
+	if (fstatat(dotnet->output, name, &dump, AT_SYMLINK_NOFOLLOW) ||
+	    fstatvfs(dotnet->output, &room) || !room.f_blocks)
+		return true;
+	return (u64)dump.st_size < min_t(u64, (u64)room.f_bavail * room.f_frsize, MAX_DUMP_SIZE);
+}
+
 static void dotnet__keep_enabled(struct dotnet *dotnet)
 {
 	struct helper *helper = dotnet->helper;
-	int err = dotnet__ask(dotnet, ENABLE_PERF_MAP, FILES__BOTH), nr_restarts = 0;
+	int err = dotnet__ask(dotnet, ENABLE_PERF_MAP, FILES__BOTH);
+	u64 nr_checks = 0, patience = 1;
 
 	if (err && helper__sleep(helper, 0))
 		helper__say(helper, "did not list its code: %s.", strerror(-err));
 
-	/* .NET 10 drops its jitdump at some kinds of stub. Only that lists ReadyToRun code. */
-	while (!err && nr_restarts < MAX_RESTARTS &&
-	       helper__sleep(helper, CHECK_MS << nr_restarts)) {
-		if (!target__has_dump(&helper->target)) {
+	while (helper__sleep(helper, CHECK_MS)) {
+		if (!dotnet__has_room(dotnet)) {
+			helper__say(helper, "lists no more code: its jitdump is too large.");
+			break;
+		}
+
+		/*
+		 * .NET 10 drops its jitdump at some kinds of stub, and only that lists ReadyToRun
+		 * code. It lists all again each time that it is asked, so ask less and less often.
+		 */
+		if (!err && !(++nr_checks % patience) && !target__has_dump(&helper->target)) {
 			err = dotnet__ask(dotnet, ENABLE_PERF_MAP, FILES__DUMP);
-			nr_restarts++;
+			patience *= 2;
 		}
 	}
-	helper__sleep(helper, -1);
 
 	/* A request that had no reply in time may still be carried out, and so will this one. */
 	err = dotnet__ask(dotnet, DISABLE_PERF_MAP, FILES__NONE);
 	if (err && target__refresh(&helper->target))
 		helper__say(helper, "may go on listing its code: %s.", strerror(-err));
+}
+
+/* While another perf has a jitdump written, both get the names. This one then takes over. */
+static bool await_turn(const struct helper *helper)
+{
+	bool has_waited = false;
+
+	while (target__has_dump(&helper->target) && helper__sleep(helper, 3 * CHECK_MS))
+		has_waited = true;
+	/* The other removes the files just after it has turned them off. */
+	return helper__sleep(helper, has_waited ? CHECK_MS : 0);
 }
 
 void helper__ask_dotnet(struct helper *helper)
@@ -223,16 +284,15 @@ void helper__ask_dotnet(struct helper *helper)
 		return;
 
 	dotnet->helper = helper;
-	dotnet->tmp = open_folder(target, "TMPDIR", /*alias=*/NULL);
-	dotnet->output = open_folder(target, "DOTNET_PerfMapJitDumpPath",
-				     "COMPlus_PerfMapJitDumpPath");
+	dotnet->tmp = open_folder(target, target__getenv(target, "TMPDIR"));
+	dotnet->output = open_folder(target, get_setting(target, "PerfMapJitDumpPath"));
 	snprintf(dotnet->socket, sizeof(dotnet->socket), "dotnet-diagnostic-%d-%" PRIu64 "-socket",
 		 target->info.nspid, target->info.start_time);
 
-	if (helper__become_user(helper) && !is_enabled(target) && dotnet__may_ask(dotnet) &&
-	    !is_enabled(target)) {
+	if (!must_leave_alone(helper) && helper__become_user(helper) && await_turn(helper) &&
+	    dotnet__may_ask(dotnet)) {
 		dotnet__keep_enabled(dotnet);
-		/* If the target has exited, perf may not have opened its files yet. */
+		/* If the recording goes on, perf may not have opened the files yet. */
 		helper__await_perf(helper, 1000);
 		dotnet__remove_files(dotnet);
 	}

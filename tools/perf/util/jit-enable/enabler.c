@@ -158,9 +158,16 @@ void jit_enabler__watch(struct jit_enabler *enabler, struct record_watch *watch)
 
 struct jit_enabler *jit_enabler__new(void)
 {
-	int broker = jit_broker__start();
-	struct jit_enabler *enabler = broker < 0 ? NULL : zalloc(sizeof(*enabler));
+	struct jit_enabler *enabler;
+	int broker;
 
+	if (!record_watch__config("jit.dumps")) {
+		pr_err("--jit-enable needs jitdumps, which the config has turned off.\n");
+		return NULL;
+	}
+
+	broker = jit_broker__start();
+	enabler = broker < 0 ? NULL : zalloc(sizeof(*enabler));
 	if (enabler)
 		enabler->broker = broker;
 	else

@@ -10,8 +10,10 @@
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
+#include <linux/capability.h>
 #include <linux/kernel.h>
 #include <linux/time64.h>
 
@@ -45,18 +47,22 @@ bool helper__sleep(const struct helper *helper, int ms)
 	return !poll(ends, ARRAY_SIZE(ends), ms);
 }
 
-void helper__await_perf(const struct helper *helper, int ms)
+bool helper__await_perf(const struct helper *helper, int ms)
 {
-	poll(&(struct pollfd){ .fd = helper->perf, .events = POLLRDHUP }, 1, ms);
+	return !poll(&(struct pollfd){ .fd = helper->perf, .events = POLLRDHUP }, 1, ms);
 }
 
 bool helper__become_user(struct helper *helper)
 {
+	struct __user_cap_header_struct self = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
 	uid_t uid = helper->target.uid;
 	gid_t gid = helper->target.gid;
 
-	if ((uid == geteuid() && gid == getegid()) ||
-	    (!setgroups(0, NULL) && !setresgid(gid, gid, gid) && !setresuid(uid, uid, uid)))
+	/* A container's root has few of the capabilities that ours has. */
+	if (((uid == geteuid() && gid == getegid()) ||
+	     (!setgroups(0, NULL) && !setresgid(gid, gid, gid) && !setresuid(uid, uid, uid))) &&
+	    !syscall(__NR_capset, &self, none))
 		return true;
 
 	helper__say(helper, "can be asked only by root or by its own user and group.");

@@ -31,7 +31,7 @@ void helper__say(const struct helper *helper, const char *format, ...) __printf(
 /* Returns false, at once, when the target or the recording has ended. -1 waits for that. */
 bool helper__sleep(const struct helper *helper, int ms);
 /* The same for the recording alone. */
-void helper__await_perf(const struct helper *helper, int ms);
+bool helper__await_perf(const struct helper *helper, int ms);
 
 /*
  * Until this a helper only reads. From here on it can do no more than the target's user.

@@ -82,7 +82,8 @@ static bool weigh_options(const char *word, void *arg)
 
 	if (strstr(word, "+DisableAttachMechanism"))
 		*state = HOTSPOT__DISABLED;
-	else if (word[0] == '@' || strstr(word, "-XX:Flags=") || strstr(word, "-XX:VMOptionsFile="))
+	else if (word[0] == '@' || (strstarts(word, "JDK_JAVA_OPTIONS=") && strchr(word, '@')) ||
+		 strstr(word, "-XX:Flags=") || strstr(word, "-XX:VMOptionsFile="))
 		*state = HOTSPOT__UNKNOWN;
 	return *state != HOTSPOT__READY;
 }
@@ -97,8 +98,11 @@ enum hotspot_state target__hotspot_state(struct target *target)
 	    !(target->caught & (1ULL << (SIGQUIT - 1))))
 		return HOTSPOT__NO_HANDLER;
 
-	/* A program that embeds a JVM can take its signals back. Java's launcher does not. */
-	if (!target__has_file(target, "libjli.so"))
+	/*
+	 * A program that embeds a JVM often takes its signals back, and OpenJ9 dumps its state.
+	 * Nothing in /proc tells of a JNI library that has put in a handler of its own.
+	 */
+	if (!target__has_file(target, "libjli.so") || target__has_file(target, "libj9vm"))
 		return HOTSPOT__UNKNOWN;
 
 	counters.pid = target->pid;

@@ -101,9 +101,14 @@ static bool hotspot__make_listen(struct hotspot *jvm)
 	}
 	unlinkat(jvm->tmp, name, 0);
 
-	if (!hotspot__listens(jvm) && target__refresh(&jvm->helper->target))
+	if (hotspot__listens(jvm))
+		return true;
+
+	if (target__refresh(&jvm->helper->target))
 		helper__say(jvm->helper, "did not answer the signal to attach.\n  " INSTEAD ".");
-	return hotspot__listens(jvm);
+	else
+		helper__say(jvm->helper, "exited just as it was sent SIGQUIT, to attach.");
+	return false;
 }
 
 /* Returns what it says after the status, on one line. NULL if that or the exchange failed. */
@@ -128,19 +133,50 @@ static const char *hotspot__ask(struct hotspot *jvm, const char *command, const 
 }
 
 /* Returns a descriptor that holds the folder's lock, or a negative errno. */
-static int hotspot__lock_folder(const struct hotspot *jvm, const char *name)
+static int hotspot__try_lock(const struct hotspot *jvm, const char *name)
 {
 	struct stat st;
-	int folder;
+	int folder, err;
 
 	/* One that is left from before will do, if it is ours alone. */
-	mkdirat(jvm->tmp, name, 0700);
+	if (mkdirat(jvm->tmp, name, 0700) && errno != EEXIST)
+		return -errno;
+
 	folder = openat(jvm->tmp, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (folder < 0)
-		return -errno;
+		return errno == ENOENT ? -EAGAIN : -errno;
+
 	if (fstat(folder, &st) || st.st_uid != geteuid() || (st.st_mode & 077))
-		return -EEXIST;
-	return flock(folder, LOCK_EX | LOCK_NB) ? -errno : folder;
+		err = -EEXIST;
+	else if (flock(folder, LOCK_EX | LOCK_NB) || faccessat(jvm->tmp, name, F_OK, 0) ||
+		 fstat(folder, &st) || !st.st_nlink)
+		err = -EAGAIN;
+	else
+		return folder;
+	close(folder);
+	return err;
+}
+
+/* While another perf has the lock, both get the names. This one takes over when that ends. */
+static int hotspot__lock_folder(const struct hotspot *jvm, const char *name)
+{
+	int folder;
+
+	do {
+		folder = hotspot__try_lock(jvm, name);
+	} while (folder == -EAGAIN && helper__sleep(jvm->helper, 10 * POLL_MS));
+
+	if (folder < 0 && folder != -EAGAIN)
+		helper__say(jvm->helper, "cannot be asked, as /tmp/%s cannot be made: %s.", name,
+			    strerror(-folder));
+	return folder;
+}
+
+/* An agent that has got the lock stops, and unmaps its dump. */
+static void await_agent_end(const struct target *target, const char *dump)
+{
+	for (int ms = 0; ms < SNAPSHOT_MS && target__has_file(target, dump); ms += POLL_MS)
+		usleep(POLL_MS * USEC_PER_MSEC);
 }
 
 /* The JVM may be in a container, or have a user who cannot read perf's files. */
@@ -178,20 +214,22 @@ static const char *hotspot__load_agent(struct hotspot *jvm, int folder, const ch
 static void hotspot__take_snapshots(struct hotspot *jvm)
 {
 	const char *reply;
-	bool was_there;
+	bool was_there, has_worked = false;
 	char map[32];
 
 	snprintf(map, sizeof(map), "perf-%d.map", jvm->helper->target.info.nspid);
 	was_there = !faccessat(jvm->tmp, map, F_OK, 0);
 	do {
 		reply = hotspot__ask(jvm, "jcmd", "Compiler.perfmap", "", "");
-	} while (reply && helper__sleep(jvm->helper, SNAPSHOT_MS));
+		has_worked |= !!reply;
+	} while (has_worked && helper__sleep(jvm->helper, SNAPSHOT_MS));
 
-	if (!reply && helper__sleep(jvm->helper, 0))
-		helper__say(jvm->helper, "wrote no perf map, which takes JDK 17: %s", jvm->reply);
+	if (!has_worked && helper__sleep(jvm->helper, 0))
+		helper__say(jvm->helper, "wrote no perf map, as JDK 17 or later does: %s",
+			    jvm->reply);
 
 	/* The last snapshot may be the only one, so leave it until perf has seen it. */
-	helper__await_perf(jvm->helper, reply ? SNAPSHOT_MS : 0);
+	helper__await_perf(jvm->helper, has_worked ? SNAPSHOT_MS : 0);
 	if (!was_there)
 		unlinkat(jvm->tmp, map, 0);
 }
@@ -223,27 +261,23 @@ void helper__ask_hotspot(struct helper *helper)
 	snprintf(name, sizeof(name), ".perf-jit-%d", nspid);
 	snprintf(dump, sizeof(dump), "jit-%d.dump", nspid);
 
-	/* With a jitdump, it has an agent already. */
-	if (target__has_dump(&helper->target) || !hotspot__await_start(&jvm) ||
-	    target__has_dump(&helper->target) || !helper__become_user(helper))
+	/* A jitdump that is not in our folder is from an agent that it was started with. */
+	if (!hotspot__await_start(&jvm) ||
+	    (target__has_dump(&helper->target) && faccessat(jvm.tmp, name, F_OK, 0)) ||
+	    !helper__become_user(helper))
 		return;
 
-	/* If the lock is taken, another perf is asking, and both get the names. */
 	folder = hotspot__lock_folder(&jvm, name);
-	if (folder < 0 && folder != -EWOULDBLOCK)
-		helper__say(helper, "cannot be asked, as /tmp/%s cannot be made: %s.", name,
-			    strerror(-folder));
 	if (folder < 0)
 		return;
 
-	if (hotspot__make_listen(&jvm))
+	await_agent_end(&helper->target, dump);
+	if (helper__sleep(helper, 0) && hotspot__make_listen(&jvm))
 		hotspot__enable(&jvm, folder, name);
 
-	/* The agent waits for the lock. When it gets that it stops, and unmaps its dump. */
 	unlinkat(folder, AGENT, 0);
 	unlinkat(folder, dump, 0);
 	unlinkat(jvm.tmp, name, AT_REMOVEDIR);
 	close(folder);
-	for (int ms = 0; ms < SNAPSHOT_MS && target__has_file(&helper->target, dump); ms += POLL_MS)
-		usleep(POLL_MS * USEC_PER_MSEC);
+	await_agent_end(&helper->target, dump);
 }

@@ -20,12 +20,6 @@
 #include "proc/mappings.h"
 #include "proc/open.h"
 
-/* perf's own copy of the x86 header has only some numbers. */
-#ifndef __NR_pidfd_open
-#define __NR_pidfd_send_signal	424
-#define __NR_pidfd_open		434
-#endif
-
 static FILE *target__read(const struct target *target, const char *entry)
 {
 	int fd = proc__open(/*root_dir=*/"", target->pid, entry);
@@ -37,21 +31,26 @@ bool target__refresh(struct target *target)
 {
 	struct pollfd exited = { .fd = target->pidfd, .events = POLLIN };
 	FILE *status = target__read(target, "status");
+	struct target now = *target;
 	char *line = NULL;
 	size_t size = 0;
 	int nr_found = 0;
 
 	while (status && getline(&line, &size, status) > 0) {
-		nr_found += sscanf(line, "Uid: %*u %u", &target->uid) == 1;
-		nr_found += sscanf(line, "Gid: %*u %u", &target->gid) == 1;
-		nr_found += sscanf(line, "SigCgt: %" SCNx64, &target->caught) == 1;
+		nr_found += sscanf(line, "Uid: %*u %u", &now.uid) == 1;
+		nr_found += sscanf(line, "Gid: %*u %u", &now.gid) == 1;
+		nr_found += sscanf(line, "SigCgt: %" SCNx64, &now.caught) == 1;
 	}
 	free(line);
 	if (status)
 		fclose(status);
 
 	/* While it has not exited, nobody else has had its pid. */
-	return nr_found == 3 && proc_info__read(&target->info, target->pid) && !poll(&exited, 1, 0);
+	if (nr_found != 3 || !proc_info__read(&now.info, now.pid) || poll(&exited, 1, 0))
+		return false;
+
+	*target = now;
+	return true;
 }
 
 int target__open(struct target *target, pid_t pid)
@@ -59,7 +58,9 @@ int target__open(struct target *target, pid_t pid)
 	*target = (struct target){ .pid = pid, .pidfd = syscall(__NR_pidfd_open, pid, 0) };
 	if (target->pidfd < 0)
 		return -errno;
-	return target__refresh(target) ? 0 : -ESRCH;
+
+	target->maps = proc__open(/*root_dir=*/"", pid, "maps");
+	return target__refresh(target) ? min(target->maps, 0) : -ESRCH;
 }
 
 bool target__signal(const struct target *target, int sig)
@@ -79,12 +80,12 @@ bool target__any_mapping(const struct target *target,
 	struct proc_maps maps;
 	bool found = false;
 
-	if (!proc_maps__open(&maps, /*root_dir=*/"", target->pid))
+	if (lseek(target->maps, 0, SEEK_SET))
 		return false;
 
+	io__init(&maps.io, target->maps, maps.buf, sizeof(maps.buf));
 	while (!found && proc_maps__next(&maps, &mapping))
 		found = cb(&mapping, arg);
-	proc_maps__close(&maps);
 	return found;
 }
 

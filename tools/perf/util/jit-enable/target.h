@@ -13,6 +13,8 @@ struct target {
 	pid_t pid;
 	/** @pidfd: Stands for this very process. */
 	int pidfd;
+	/** @maps: Its /proc/PID/maps, which its own user cannot open if it has capabilities. */
+	int maps;
 	struct proc_info info;
 	/** @uid, @gid: The effective ones, which its runtime asks of those who talk to it. */
 	uid_t uid;
@@ -23,14 +25,14 @@ struct target {
 
 /* Returns 0 or a negative errno. There is no closing it: a helper has one for life. */
 int target__open(struct target *target, pid_t pid);
-/* Returns false if it is gone. */
+/* Returns false if it is gone. It then stays as it was last seen. */
 bool target__refresh(struct target *target);
 bool target__signal(const struct target *target, int sig);
 
 /* An O_PATH descriptor for a folder as the process sees it, or a negative errno. */
 int target__folder(const struct target *target, const char *path);
 
-/* Stops when @cb returns true, and tells whether it did. */
+/* Stops when @cb returns true, and tells whether it did. It needs only @target->maps. */
 bool target__any_mapping(const struct target *target,
 			 bool (*cb)(const struct proc_mapping *mapping, void *arg), void *arg);
 /* Does it have a file mapped whose name begins with @prefix? */

@@ -3,6 +3,7 @@
 #include "lookup.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <uapi/linux/mman.h> /* To get things like MAP_HUGETLB even on older libc headers */
 
 #include "addr_location.h"
@@ -11,6 +12,7 @@
 #include "map.h"
 #include "maps.h"
 #include "process.h"
+#include "symbol.h"
 #include "thread.h"
 #include "vdso.h"
 
@@ -72,8 +74,8 @@ static struct jit_hit weigh_for_file(struct jit_hit hit, struct map *map)
 		return (struct jit_hit){};
 
 	/* .NET lists the code in a PE file when it is asked to, and that code does not change. */
-	if (hit.function && map__is_pe(map)) {
-		hit.doubt = JIT_DOUBT__NONE;
+	if (hit.function && map__is_pe(map) && strstr(hit.sym->name, "[PreJIT]")) {
+		hit.doubt = hit.doubt == JIT_DOUBT__LATE ? JIT_DOUBT__NONE : hit.doubt;
 		return hit;
 	}
 

@@ -413,6 +413,17 @@ static struct jit_hit jit_process__find_own(struct jit_process *process, const s
 	return hit;
 }
 
+/* Has the perf map gone on to other code where the jitdump did not? A snapshot lists all anew. */
+static bool supersedes(const struct jit_hit *listed, const struct jit_hit *dumped,
+		       const struct saved_process *saved)
+{
+	const struct jit_text *text = saved ? jit_evidence__last_text(&saved->names) : NULL;
+
+	return listed->sym && !listed->is_late && text && (text->flags & JIT_TEXT__IS_APPENDED) &&
+	       dumped->seen_at != TIME_LATEST &&
+	       listed->absent_at > dumped->seen_at + 2 * JIT_TEXT_DELAY_NS;
+}
+
 /* A jitdump has exact times and source lines, so the perf map names only what it does not. */
 static struct jit_hit jit_process__find_either(struct jit_process *process,
 					       const struct query *query, u64 time)
@@ -426,12 +437,14 @@ static struct jit_hit jit_process__find_either(struct jit_process *process,
 	question.is_private = !query->is_shared;
 	question.from_file = query->from_live;
 	dumped = jit_dumps__find(&process->dumps, &question);
-	if (dumped.sym && !dumped.doubt)
+	if (dumped.sym && !dumped.doubt && !(process->saved && process->saved->facts.has_map))
 		return dumped;
 
 	listed = jit_process__find_own(process, query, time);
 	listed.is_lost |= !listed.sym && dumped.is_lost;
-	return dumped.sym && (!listed.sym || listed.doubt) ? dumped : listed;
+	if (!dumped.sym || supersedes(&listed, &dumped, process->saved))
+		return listed;
+	return dumped.doubt && listed.sym && !listed.doubt ? listed : dumped;
 }
 
 /* Can an ancestor's line name private memory that was copied at @fork_time? */
@@ -494,6 +507,7 @@ static struct jit_hit __jit_process__find(struct jit_process *process, struct qu
 					  struct dso **dso)
 {
 	struct jit_process *owner = process;
+	const struct saved_process *source;
 	struct jit_hit hit = {};
 
 	if (!process)
@@ -510,10 +524,10 @@ static struct jit_hit __jit_process__find(struct jit_process *process, struct qu
 	 * The event for new memory is the same as for an mprotect(). A JIT that protects its
 	 * code does so while it adds to its map, so only one that has stopped is in doubt.
 	 */
-	if (hit.sym && !hit.doubt && !hit.function && owner->saved &&
-	    process->remapped_at <= query.sample_time &&
+	source = hit.function ? hit.function->saved : owner->saved;
+	if (hit.sym && !hit.doubt && source && process->remapped_at <= query.sample_time &&
 	    address_ranges__cover(&process->remapped, query.addr, 1) &&
-	    jit_evidence__is_still_since(&owner->saved->names, process->remapped_at))
+	    jit_evidence__is_still_since(&source->names, process->remapped_at))
 		hit.doubt = JIT_DOUBT__REMAPPED;
 
 	if (hit.sym && dso__symtab_type(owner->dso) != DSO_BINARY_TYPE__JAVA_JIT)

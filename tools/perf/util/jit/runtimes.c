@@ -20,6 +20,8 @@ static const struct jit_runtime runtimes[] = {
 			"  with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit,\n"
 			"  or record with --jit-enable",
 		.complete = JCMD,
+		.complete_dump =
+			"The agent of --jit-enable stops at 256 MiB, or half of the room in /tmp",
 		.refresh = JCMD,
 	}, {
 		.files = { "libcoreclr.so" },

@@ -3,9 +3,11 @@
 #include "dump-follow.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <internal/lib.h>
 #include <linux/kernel.h>
 #include <linux/string.h>
 #include <linux/zalloc.h>
@@ -13,6 +15,7 @@
 #include "debug.h"
 #include "jit/dump/file.h"
 #include "jit/dump/parse.h"
+#include "proc/open.h"
 #include "selector.h"
 #include "watch.h"
 
@@ -30,7 +33,7 @@ struct followed_dump {
 	u64 seen_at;
 	/* Why it has no file, once that has been tried. */
 	const char *failure;
-	bool has_news, is_inherited;
+	bool has_news, is_inherited, has_time_offset;
 };
 
 void followed_dumps__add(struct followed_dumps *dumps, struct dump_marker *marker, u64 since)
@@ -79,19 +82,36 @@ void followed_dumps__want(struct followed_dumps *dumps, const u64 *addresses, si
 	}
 }
 
+static bool has_time_offset(pid_t pid)
+{
+	int fd = proc__open(/*root_dir=*/"", pid, "timens_offsets");
+	long long seconds = 0, nanoseconds = 0;
+	char text[128] = "";
+
+	if (fd < 0)
+		return false;
+
+	readn(fd, text, sizeof(text) - 1);
+	close(fd);
+	return sscanf(text, "monotonic %lld %lld", &seconds, &nanoseconds) == 2 &&
+	       (seconds || nanoseconds);
+}
+
 static void followed_dump__open(struct followed_dump *dump)
 {
 	int fd = dump_marker__open(dump->marker);
 
 	if (fd >= 0 && perf_map_site__can_hold(fd)) {
 		dump->file.fd = fd;
+		dump->has_time_offset = has_time_offset(dump->marker->pid);
 		return;
 	}
 	if (fd >= 0)
 		close(fd);
-	dump->failure = fd >= 0 ? "there are too few file descriptors" :
+	dump->failure = fd >= 0 || fd == -EMFILE ? "there are too few file descriptors" :
 			fd == -EACCES || fd == -EPERM ? "you may not read it" :
-			"it was gone before it could be opened";
+			fd == -ENOENT || fd == -ESRCH || fd == -ESTALE ?
+			"it was gone before it could be opened" : "it cannot be opened";
 }
 
 static void followed_dump__look(struct followed_dump *dump, struct dump_follower *follower,
@@ -115,7 +135,8 @@ static void followed_dump__look(struct followed_dump *dump, struct dump_follower
 
 	if (dump_header__read(&header, file->fd) == DUMP__OK) {
 		dump->facts.id = header.stamp;
-		dump->facts.clock = clock_pairs__get(&follower->pairs, header.has_tsc);
+		if (header.has_tsc || !dump->has_time_offset)
+			dump->facts.clock = clock_pairs__get(&follower->pairs, header.has_tsc);
 		dump->is_inherited = nspid && header.pid != (u32)nspid;
 	}
 

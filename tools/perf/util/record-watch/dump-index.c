@@ -23,7 +23,7 @@ void dump_index__delete(struct dump_index *index)
 	free(index);
 }
 
-/* A process in a time namespace has another clock, and some runtimes just use one. */
+/* Some runtimes use another clock than they should. */
 static u64 index__time(struct dump_index *index, u64 stamp, u64 stamp_now)
 {
 	u64 time = dump_clock__time(&index->facts.clock, stamp);

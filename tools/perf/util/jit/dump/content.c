@@ -35,6 +35,8 @@ static void content__complain(struct dump_content *content, const char *problem)
 		content->problem_offset = content->parsed;
 	}
 	content->nr_before_gap = content->nr;
+	/* It may have been the load that this was for. */
+	content->unwind = 0;
 }
 
 void dump_content__describe(const struct dump_content *content, char *buf, size_t size)
@@ -105,6 +107,8 @@ static int content__take(struct dump_content *content, const struct dump_record 
 		break;
 	case JIT_CODE_DEBUG_INFO:
 	case JIT_CODE_SOURCE_TABLE:
+		content->has_plain_rows |= record->nr_rows &&
+					   record->first_row - record->start < DUMP_ROW_BIAS;
 		content->source = content->parsed;
 		content->source_start = record->start;
 		break;
@@ -264,7 +268,8 @@ void dump_content__details(const struct dump_content *content, int fd, size_t en
 	if (!err && rows && source.type == JIT_CODE_SOURCE_TABLE)
 		err = strbuf_add(out, rows, source.data_size);
 	else if (!err && rows && source.type == JIT_CODE_DEBUG_INFO)
-		err = debug_info__convert(out, &source, rows, content->header.swaps, name);
+		err = debug_info__convert(out, &source, rows, content->header.swaps,
+					  content->has_plain_rows, name);
 	if (err || out->len > DUMP_MAX_DETAILS)
 		out->len = 0;
 

@@ -36,6 +36,8 @@ struct dump_content {
 	u64 closed_stamp;
 	/** @is_shared: It has records from several processes. */
 	bool is_shared;
+	/** @has_plain_rows: One is too near its function's start to have had a bias added. */
+	bool has_plain_rows;
 
 	/* The records that wait for their load record. */
 	u32 source, unwind;

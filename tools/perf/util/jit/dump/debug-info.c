@@ -11,9 +11,7 @@
 #include "source-table.h"
 #include "strbuf.h"
 
-/* V8, LLVM and others add the size of an ELF header, to make up for a fault of perf inject. */
-#define ROW_BIAS	64
-#define MAX_PADDING	7
+#define MAX_PADDING 7
 
 struct rows {
 	const u8 *pos, *end;
@@ -59,8 +57,8 @@ static bool rows__next(struct rows *rows)
 
 static bool rows__make_sense(struct rows rows)
 {
-	while (rows__next(&rows)) {
-		for (size_t i = 0; i < rows.file_len; i++) {
+	for (const char *checked = NULL; rows__next(&rows); checked = rows.file) {
+		for (size_t i = 0; rows.file != checked && i < rows.file_len; i++) {
 			if ((u8)rows.file[i] < ' ')
 				return false;
 		}
@@ -70,63 +68,60 @@ static bool rows__make_sense(struct rows rows)
 
 /*
  * In place of a file's name, Node 20 can write as many bytes of other memory. The name of
- * the function, "NAME FILE:LINE:COLUMN", has the file too. That will do if all rows are of one.
+ * the function, "NAME FILE:LINE:COLUMN", has its file too.
  */
 static bool rows__mend(struct rows *rows, const char *name)
 {
-	size_t size = rows->end - rows->pos, stride;
-	const char *file = strchr(name, ' '), *end = strrchr(name, ':');
+	const char *end = strrchr(name, ':');
+	size_t size = rows->end - rows->pos;
 
-	end = file && end > file ? memrchr(file, ':', end - file) : NULL;
-	if (!end)
-		return false;
+	end = end ? memrchr(name, ':', end - name) : NULL;
+	for (const char *space = name; end && space < end; space++) {
+		size_t stride = sizeof(struct debug_entry) + (end - space);
 
-	rows->file = file + 1;
-	rows->file_len = end - rows->file;
-	stride = sizeof(struct debug_entry) + rows->file_len + 1;
-	if (size / stride != rows->nr_left || size % stride > MAX_PADDING)
-		return false;
-
-	for (size_t i = 1; i < rows->nr_left; i++) {
-		const u8 *first = rows->pos + sizeof(struct debug_entry);
-
-		if (memcmp(first, first + i * stride, rows->file_len + 1))
-			return false;
+		if (*space == ' ' && size / stride == rows->nr_left &&
+		    size % stride <= MAX_PADDING) {
+			rows->file = space + 1;
+			rows->file_len = end - rows->file;
+			rows->is_garbled = true;
+			return true;
+		}
 	}
-	rows->is_garbled = true;
-	return true;
+	return false;
+}
+
+static int rows__put_file(const struct rows *rows, struct strbuf *out, const char *name)
+{
+	/* Optimized code has the lines of what it has inlined, which may be from any file. */
+	const char *mark = rows->is_garbled && strstr(name, ":*") ? "?" : "";
+	const u64 string[] = { JIT_SOURCE_STRING, rows->file_len + strlen(mark) };
+
+	return source_table__put_numbers(out, string, ARRAY_SIZE(string)) ?:
+	       strbuf_add(out, rows->file, rows->file_len) ?: strbuf_addstr(out, mark);
 }
 
 int debug_info__convert(struct strbuf *out, const struct dump_record *record, const u8 *data,
-			bool swaps, const char *name)
+			bool swaps, bool is_plain, const char *name)
 {
-	struct rows rows, all = {
+	struct rows rows = {
 		.pos = data, .end = data + record->data_size, .nr_left = record->nr_rows,
 		.swaps = swaps, .file = "",
 	};
-	u64 bias = jit_name__is_java(name) ? 0 : ROW_BIAS, nr_files = 0, nr_frames = 0;
+	u64 bias = is_plain || jit_name__is_java(name) ? 0 : DUMP_ROW_BIAS;
+	u64 nr_files = 0, nr_frames = 0;
 	const char *file = NULL;
 	int err = 0;
 
-	if (!rows__make_sense(all) && !rows__mend(&all, name))
+	if (!rows__make_sense(rows) && !rows__mend(&rows, name))
 		return 0;
 
-	/* A writer with a row in the first bytes has added nothing. */
-	for (rows = all; rows__next(&rows); ) {
-		if (rows.addr - record->start < bias)
-			bias = 0;
-	}
-
-	for (rows = all; !err && rows__next(&rows); ) {
-		if (rows.addr < record->start)
+	while (!err && rows__next(&rows)) {
+		if (rows.addr < record->start + bias)
 			continue;
 
 		if (!file || (file != rows.file && strcmp(file, rows.file))) {
-			const u64 string[] = { JIT_SOURCE_STRING, rows.file_len };
-
 			nr_files++;
-			err = source_table__put_numbers(out, string, ARRAY_SIZE(string)) ?:
-			      strbuf_add(out, rows.file, rows.file_len);
+			err = rows__put_file(&rows, out, name);
 		}
 		file = rows.file;
 		err = err ?: source_table__put_numbers(out, (u64[]){

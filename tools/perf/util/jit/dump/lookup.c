@@ -9,6 +9,7 @@
 #include <linux/time64.h>
 
 #include "debug.h"
+#include "debug-info.h"
 #include "env.h"
 #include "file.h"
 #include "function.h"
@@ -16,9 +17,12 @@
 #include "jit/process.h"
 #include "machine.h"
 #include "reader.h"
+#include "symbol.h"
 
 /* A JVM tells its agent of code a moment after that has begun to run. */
-#define USUAL_DELAY_NS (100 * NSEC_PER_MSEC)
+#define JAVA_DELAY_NS	(100 * NSEC_PER_MSEC)
+/* The two clocks are not compared more exactly. */
+#define CLOCK_ERROR_NS	(100 * NSEC_PER_USEC)
 
 void jit_dumps__exit(struct jit_dumps *dumps)
 {
@@ -60,10 +64,15 @@ void jit_dumps__add(struct jit_dumps *dumps, struct dump_marker *marker)
 	struct known_dump *dump = dumps__findnew(dumps, marker->ino,
 						 dump_marker__fits(marker, dumps->nr));
 
-	if (dump && !dump->marker)
-		dump->marker = marker;
-	else
+	if (!dump || (dump->marker && !marker->mapped_at)) {
 		free(marker);
+		return;
+	}
+
+	/* A runtime that maps the file again may have begun it anew. */
+	free(dump->marker);
+	dump->marker = marker;
+	dump->reader = NULL;
 }
 
 static void dumps__find_saved(struct jit_dumps *dumps, const struct dump_question *question)
@@ -96,10 +105,13 @@ static struct dump_reader *known_dump__reader(struct known_dump *dump, struct ji
 		return dump->reader;
 
 	for (reader = names->dump_readers; reader; reader = reader->next) {
-		if (reader->marker->ino == marker->ino &&
-		    reader->marker->mapped_at == marker->mapped_at &&
-		    !strcmp(reader->marker->name, marker->name))
+		if (reader->marker->ino != marker->ino ||
+		    strcmp(reader->marker->name, marker->name))
+			continue;
+		if (reader->marker->mapped_at == marker->mapped_at)
 			return dump->reader = reader;
+		if (!facts && reader->lines.nr && !reader->last_time && !names->machine->is_live)
+			pr_warning_once("A jitdump was begun anew: samples from before that may have the names of later code.\n");
 	}
 
 	reader = dump_reader__new(marker);
@@ -120,6 +132,14 @@ static struct dump_reader *known_dump__reader(struct known_dump *dump, struct ji
 	return dump->reader = reader;
 }
 
+static u64 excused_delay(const struct jit_hit *hit)
+{
+	/* With no stamp that could be used, the times may be numbers of rounds. */
+	if (hit->absent_at != hit->seen_at)
+		return 0;
+	return jit_name__is_java(hit->sym->name) ? JAVA_DELAY_NS : CLOCK_ERROR_NS;
+}
+
 /* @cut_at and @is_shared are as in struct process_facts. */
 static struct jit_hit find_in(struct jit_timeline *lines, u64 cut_at, bool is_shared,
 			      const struct dump_question *question)
@@ -131,7 +151,7 @@ static struct jit_hit find_in(struct jit_timeline *lines, u64 cut_at, bool is_sh
 	if (!hit.sym)
 		return hit;
 
-	if (hit.is_lost || (hit.is_late && hit.absent_at - time > USUAL_DELAY_NS))
+	if (hit.is_lost || (hit.is_late && hit.absent_at - time > excused_delay(&hit)))
 		hit.doubt = JIT_DOUBT__LATE;
 	else if (hit.has_rival)
 		hit.doubt = hit.seen_at == TIME_LATEST ? JIT_DOUBT__UNTIMED : JIT_DOUBT__REUSED;

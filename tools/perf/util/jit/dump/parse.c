@@ -97,6 +97,8 @@ static size_t read_fields(struct dump_record *record, const struct dump_header *
 	case JIT_CODE_DEBUG_INFO:
 		record->start = get64(header, raw->info.code_addr);
 		record->nr_rows = get64(header, raw->info.nr_entry);
+		memcpy(&record->first_row, (const u8 *)raw + sizeof(raw->info), sizeof(u64));
+		record->first_row = get64(header, record->first_row);
 		return sizeof(raw->info);
 	case JIT_CODE_SOURCE_TABLE:
 		record->start = get64(header, raw->source.code_addr);

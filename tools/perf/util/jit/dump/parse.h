@@ -27,8 +27,8 @@ struct dump_record {
 	/** @code_size, @code_index, @pid: Of a load or a move. */
 	u64 code_size, code_index;
 	u32 pid;
-	/** @nr_rows: Of debug info. */
-	u64 nr_rows;
+	/** @nr_rows, @first_row: Of debug info. The second is an address. */
+	u64 nr_rows, first_row;
 	/** @data_offset, @data_size: What follows its fields. Of unwinding info, the .eh_frame. */
 	u64 data_offset, data_size;
 };

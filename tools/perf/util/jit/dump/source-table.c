@@ -13,6 +13,10 @@
 #include "strbuf.h"
 #include "util.h"
 
+/* A report has its own copy of the frames at each address. */
+#define MAX_DEPTH	128
+#define MAX_STRING	4096
+
 struct source_row {
 	u32 offset, frame;
 	/* Of two rows at one offset, the later one counts. */
@@ -45,6 +49,7 @@ static bool table__read_string(struct source_table *table, struct names_reader *
 						    table->nr_strings, NULL))
 		return false;
 
+	text.name_len = min_t(size_t, text.name_len, MAX_STRING);
 	string = perf_map_line__name(&text);
 	if (string)
 		table->strings[table->nr_strings++] = string;
@@ -55,13 +60,16 @@ static bool table__read_frame(struct source_table *table, struct names_reader *i
 {
 	u64 caller = names_reader__number(in), function = names_reader__number(in);
 	u64 file = names_reader__number(in), line = names_reader__number(in);
+	u32 depth = caller && caller <= table->nr_frames ? table->frames[caller - 1].depth + 1 : 0;
 
 	if (in->is_short || caller > table->nr_frames || max(function, file) > table->nr_strings ||
+	    depth >= MAX_DEPTH ||
 	    realloc_array_as_needed(table->frames, table->frames_allocated, table->nr_frames, NULL))
 		return false;
 
 	table->frames[table->nr_frames++] = (struct source_frame){
 		.caller = caller,
+		.depth = depth,
 		.line = line,
 		.function = function ? table->strings[function - 1] : NULL,
 		.file = file && table->strings[file - 1][0] ? table->strings[file - 1] : NULL,

@@ -12,7 +12,8 @@ struct strbuf;
 struct source_frame {
 	/** @caller: The number of the frame that it is inlined in, a lower one. Or 0. */
 	u32 caller;
-	u32 line;
+	/** @depth: How many frames it is inlined in. */
+	u32 depth, line;
 	/** @function: NULL for the one that was compiled. @file: Can be NULL. */
 	const char *function, *file;
 };
