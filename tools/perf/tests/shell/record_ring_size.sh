@@ -14,9 +14,10 @@ runner=()
 # ring_size [RECORD OPTION...]: prints it in bytes. There is one ring, on any machine.
 ring_size() {
 	"${runner[@]}" perf record -v "${profile_event[@]}" --no-bpf-event --per-thread \
-		-o "$perf_data" "$@" true > /dev/null 2> "$record_log" ||
-		fail "$(cat "$record_log")" || return
-	sed -n '0,/^mmap size/s/^mmap size \([0-9]*\)B/\1/p' "$record_log"
+		-o "$perf_data" "$@" true > /dev/null 2> "$record_log"
+	# It may fail to map that, if other recordings have used up this user's locked memory.
+	sed -n '0,/^mmap size/s/^mmap size \([0-9]*\)B/\1/p' "$record_log" | grep . ||
+		fail "$(cat "$record_log")"
 }
 
 # expect_size -gt|-eq [RECORD OPTION...]: with DWARF call graphs, against none.
@@ -43,7 +44,6 @@ test_may_not_lock() {
 	local runner=(prlimit --memlock=0)
 
 	[ "$EUID" -ne 0 ] || runner+=(setpriv --bounding-set -ipc_lock)
-	ring_size > /dev/null 2>&1 || skip "other recordings use up the locked memory" || return
 	expect_size -eq
 }
 
