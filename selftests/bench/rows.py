@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 
 import record_rows
 from harness import BenchError, Harness, Recording, Run, Skip
@@ -128,6 +129,47 @@ def row_jitdump(bench: Harness) -> Results:
     bench.clear()
 
 
+def row_script(bench: Harness) -> Results:
+    """script on the TypeScript compiler, recorded with frame pointers"""
+    top = Path(__file__).resolve().parents[2]
+    package = top / "build" / "runtimes" / "node-typescript"
+    if not shutil.which("node"):
+        raise Skip("there is no node")
+    if not (package / "usr").exists():
+        bench.run(top / "scripts" / "apt-download", package, package.name)
+    lib, data = next(package.rglob("nodejs/typescript/lib")), bench.row_dir / "tsc.data"
+    source = bench.row_dir / "input.js"
+    source.write_bytes((lib / "typescriptServices.js").read_bytes()[:bench.scaled(1_500_000)])
+    pid = bench.record(bench.ours, data, "-g", "--", "sh", "-c", '"$@" >/dev/null & echo $!; wait',
+                       "sh", "node", "--perf-basic-prof", "--interpreted-frames-native-stack",
+                       lib / "tsc.js", "--allowJs", "--outDir", bench.row_dir / "out", source).output
+    bench.perf_maps.append(Path(f"/tmp/perf-{pid.strip()}.map"))
+
+    def script(perf: str) -> float:
+        run = bench.run(perf, "script", "--no-inline", "-i", data)
+        if "tsc.js:" not in run.output:
+            raise BenchError(f"{perf} script names no JavaScript")
+        return run.cpu
+
+    times = interleave({"stock": partial(script, bench.stock), "ours": partial(script, bench.ours)},
+                       20 * bench.scale)
+    yield cost("script, TypeScript compiler, -g", times["stock"], times["ours"], 1)
+
+
+def row_workers(bench: Harness) -> Results:
+    """report by symbol on 100 workers with the same functions, against 10"""
+    jobs = {}
+    for workers in (10, 100):
+        data = bench.record_workload(["-c", 50_000, *LARGE_RING], "serve", 2000, workers,
+                                     0.1 * bench.scale).data
+        jobs[str(workers)] = partial(bench.run, bench.ours, "report", "--stdio", "-s", "sym",
+                                     "-i", data)
+    runs = interleave(jobs, 8 * bench.scale, min_rounds=5)
+    if not 0 < runs["100"][0].output.count("bench_") <= 2000:
+        raise BenchError("the report has not one row a function")
+    yield cost("report by symbol, 100 workers against 10", cpu(runs["10"]), cpu(runs["100"]), 13)
+
+
 def row_mappings(bench: Harness) -> Results:
     """attach to 60,000 executable mappings, against stock 6.12"""
     if not bench.stock_612:
@@ -230,6 +272,6 @@ def row_follow(bench: Harness) -> Results:
 ROWS: dict[str, Callable[[Harness], Results]] = {
     row.__name__.removeprefix("row_"): row
     for row in (row_sorted, row_shuffled, row_samples, row_timed, row_segments, row_jitdump,
-                row_mappings, row_events, row_plain, row_attach, row_follow,
-                *record_rows.ROWS)
+                row_script, row_workers, row_mappings, row_events, row_plain, row_attach,
+                row_follow, *record_rows.ROWS)
 }

@@ -10,7 +10,7 @@
 
 # One line a sample, the leaf first, as flame graph tools read perf script.
 fold_stacks() {
-	perf script -i "$perf_data" --no-inline -F comm,ip,sym "$@" |
+	perf script -q -i "$perf_data" --no-inline -F comm,ip,sym "$@" |
 		awk -v RS= -F '\n' '{
 			for (i = 2; i <= NF; i++) {
 				split($i, frame, " ")

@@ -11,6 +11,9 @@
  * register for something else, so every step has to pass some checks, and the
  * chain ends at the first that does not. An unwind table from a jitdump is
  * used in place of the frame pointer.
+ *
+ * The unwinder also stops in a second mapping of a file's code, and starts again
+ * at the same code in the first.
  */
 #include "frames.h"
 
@@ -23,6 +26,7 @@
 
 #include <linux/bits.h>
 #include <linux/kernel.h>
+#include <linux/string.h>
 
 #include "addr_location.h"
 #include "callchain.h"
@@ -32,14 +36,17 @@
 #include "machine.h"
 #include "map.h"
 #include "maps.h"
+#include "note.h"
 #include "process.h"
 #include "sample.h"
 #include "symbol.h"
+#include "text-copies.h"
 #include "thread.h"
 #include "util/perf_regs.h"
 
 /* Enough for the longest call instruction, less its prefixes. */
 #define CALL_BYTES 8
+#define MAX_FRAME_SIZE (64 * 1024)
 
 struct frame {
 	u64 ip, sp, fp;
@@ -165,11 +172,6 @@ bool unwind_jit__dwarf_regs(struct thread *thread, struct perf_sample *sample, i
 	return true;
 }
 
-bool unwind_jit__has_perf_map(struct thread *thread, u64 time)
-{
-	return thread__jit_sources(thread, time).has_own_map;
-}
-
 static bool read_file(struct thread *thread, struct map *map, u64 offset, u8 *buf, ssize_t size)
 {
 	struct machine *machine = maps__machine(thread__maps(thread));
@@ -184,14 +186,24 @@ static bool is_precompiled(struct thread *thread, struct map *map, u64 time)
 	u8 magic[2];
 
 	return (map__prot(map) & PROT_EXEC) && !dso__has_build_id(dso) && !dso__has_symbols(dso) &&
-	       unwind_jit__has_perf_map(thread, time) &&
+	       thread__jit_sources(thread, time).has_own_map &&
 	       read_file(thread, map, 0, magic, sizeof(magic)) &&
 	       !memcmp(magic, "MZ", sizeof(magic));
 }
 
 bool unwind_jit__is_jit_map(struct thread *thread, struct map *map, u64 time)
 {
-	return map && (map__is_jit(map) || is_precompiled(thread, map, time));
+	return map && (map__is_jit(map) || is_precompiled(thread, map, time) ||
+		       maps__distance_to_original(thread__maps(thread), map));
+}
+
+static u64 distance_to_original(struct thread *thread, u64 ip)
+{
+	struct map *map = maps__find(thread__maps(thread), ip);
+	u64 distance = map ? maps__distance_to_original(thread__maps(thread), map) : 0;
+
+	map__put(map);
+	return distance;
 }
 
 bool unwind_jit__is_jit_ip(struct thread *thread, u64 ip, u64 time)
@@ -231,11 +243,7 @@ static void chain__add_ip(struct chain *chain, u64 ip)
 	addr_location__exit(&al);
 }
 
-/*
- * Add the frames that the DWARF unwinder finds in @sample. If it stops in JIT
- * code @frame is that frame; otherwise it has no frame pointer.
- */
-static int chain__add_dwarf(struct chain *chain, struct perf_sample *sample, struct frame *frame)
+static int chain__add_dwarf(struct chain *chain, struct perf_sample *sample)
 {
 	int first = chain->nr;
 	int err = unwind__get_entries(chain__add, chain, chain->thread, sample,
@@ -249,27 +257,22 @@ static int chain__add_dwarf(struct chain *chain, struct perf_sample *sample, str
 			chain->entries[j] = outer;
 		}
 	}
-
-	frame->fp = 0;
-	if (chain->nr > first) {
-		const struct unwind_entry *last = &chain->entries[chain->nr - 1];
-
-		frame->sp = max(frame->sp, last->sp);
-		frame->fp = last->fp;
-	}
 	return err;
 }
 
-/* The same, from @frame on. Of its registers only three are known; the rest read 0. */
-static int chain__resume_dwarf(struct chain *chain, u64 stack_start, struct frame *frame)
+/* The same, from @frame on. Of a caller's registers only three are known; the rest read 0. */
+static int chain__resume_dwarf(struct chain *chain, u64 stack_start, const struct frame *frame)
 {
 	struct perf_sample resumed = *chain->sample;
 	struct regs_dump regs = {
 		.abi = resumed.user_regs->abi,
 		.mask = resumed.user_regs->mask,
 		.regs = resumed.user_regs->regs,
-		.cache_mask = resumed.user_regs->mask,
+		.cache_mask = chain->nr ? resumed.user_regs->mask : BIT_ULL(chain->abi->ip),
 	};
+
+	if (frame->sp - stack_start >= resumed.user_stack.size)
+		return 0;
 
 	regs.cache_regs[chain->abi->ip] = frame->ip;
 	regs.cache_regs[chain->abi->sp] = frame->sp;
@@ -278,7 +281,52 @@ static int chain__resume_dwarf(struct chain *chain, u64 stack_start, struct fram
 	resumed.user_stack.data += frame->sp - stack_start;
 	resumed.user_stack.size -= frame->sp - stack_start;
 
-	return chain__add_dwarf(chain, &resumed, frame);
+	return chain__add_dwarf(chain, &resumed);
+}
+
+/* Put the entry for @ip at @place, which is the end of the chain or before it. */
+static void chain__set_ip(struct chain *chain, int place, u64 ip)
+{
+	int nr = max(chain->nr, place + 1);
+
+	if (place < chain->nr)
+		map_symbol__exit(&chain->entries[place].ms);
+	chain->nr = place;
+	chain__add_ip(chain, ip);
+	chain->nr = nr;
+}
+
+/*
+ * Add @frame, which is in an ELF file, and the callers that the DWARF unwinder finds.
+ * Returns whether the last is one that it cannot get past. @frame is then that one.
+ */
+static bool chain__add_native(struct chain *chain, u64 stack_start, struct frame *frame)
+{
+	for (;;) {
+		u64 distance = distance_to_original(chain->thread, frame->ip);
+		struct frame original = *frame;
+		int first = chain->nr;
+		struct unwind_entry *last;
+
+		original.ip += distance;
+		chain__resume_dwarf(chain, stack_start, &original);
+		if (distance || chain->nr == first)
+			chain__set_ip(chain, first, frame->ip);
+
+		/* V8's builtins have frame pointers, and no unwind tables. */
+		last = &chain->entries[chain->nr - 1];
+		if (chain->nr == first + 1 || !last->sp)
+			return distance && chain->nr == first + 1;
+
+		frame->ip = last->ip;
+		frame->sp = max(frame->sp, last->sp);
+		frame->fp = last->fp;
+		if (!distance_to_original(chain->thread, frame->ip))
+			return true;
+
+		map_symbol__exit(&last->ms);
+		chain->nr--;
+	}
 }
 
 static bool chain__read_stack(const struct chain *chain, u64 offset, u64 *value)
@@ -318,6 +366,40 @@ static bool chain__step_by_table(const struct chain *chain, u64 stack_start, str
 	*frame = (struct frame){
 		.ip = (return_address & abi->address_mask) - 1, .sp = sp, .fp = fp,
 	};
+	return true;
+}
+
+/*
+ * The same for CPython's trampoline on x86-64, which has the name of a Python function:
+ *
+ *	(endbr64;) sub $8,%rsp; call *%rcx; add $8,%rsp; ret
+ *
+ * The frame pointer is still that of some caller, if the interpreter keeps one at all.
+ */
+static bool chain__step_by_trampoline(const struct chain *chain, u64 stack_start,
+				      struct frame *frame)
+{
+	const struct symbol *sym = chain->entries[chain->nr - 1].ms.sym;
+	u64 pad = sizeof(u64), return_address;
+
+	/* Later versions push the frame pointer in place of the pad. */
+	if (chain->abi->machine != EM_X86_64 || !sym || !sym->from_perf_map ||
+	    !strstarts(sym->name, "py::") || frame->fp == frame->sp)
+		return false;
+
+	/* Only a sample can be elsewhere than at the call. */
+	if (chain->nr == 1) {
+		u64 size = sym->end - sym->start, left = sym->end - frame->ip;
+
+		if (size != 11 && size != 15)
+			return false;
+		pad = left > 1 && left <= 7 ? pad : 0;
+	}
+	if (!chain__read_stack(chain, frame->sp + pad - stack_start, &return_address))
+		return false;
+
+	frame->sp += pad + sizeof(return_address);
+	frame->ip = return_address - 1;
 	return true;
 }
 
@@ -382,38 +464,61 @@ out:
 	return caller;
 }
 
+/* The chain ends at @frame, in code that keeps no frame pointer or beyond the stack dump. */
+static void chain__note_break(const struct chain *chain, u64 stack_start, const struct frame *frame,
+			      bool has_stepped)
+{
+	u64 end = stack_start + chain->sample->user_stack.size;
+	/* Few frames are larger, and a register that is used for data seldom points there. */
+	bool is_short = !has_stepped && (frame->sp + sizeof(struct frame_record) > end ||
+					 (frame->fp + sizeof(struct frame_record) > end &&
+					  frame->fp - frame->sp < MAX_FRAME_SIZE));
+
+	if (unwind_jit__is_jit_map(chain->thread, chain->entries[chain->nr - 1].ms.map,
+				   chain->sample->time))
+		jit_notes__count_stack(chain->thread, is_short ? STACK_BREAK__SHORT_DUMP :
+								 STACK_BREAK__NO_FRAME_POINTER);
+}
+
 static int chain__unwind(struct chain *chain)
 {
-	struct regs_dump *regs = chain->sample->user_regs;
+	struct perf_sample *sample = chain->sample;
 	const struct frame_abi *abi = chain->abi;
 	struct frame frame = {};
+	enum caller code;
 	u64 stack_start;
-	int err = 0;
+	int err;
 
-	if (perf_reg_value(&frame.ip, regs, abi->ip) || perf_reg_value(&frame.sp, regs, abi->sp) ||
-	    perf_reg_value(&frame.fp, regs, abi->fp))
-		return chain__add_dwarf(chain, chain->sample, &frame);
+	if (!abi || perf_reg_value(&frame.ip, sample->user_regs, abi->ip) ||
+	    perf_reg_value(&frame.sp, sample->user_regs, abi->sp) ||
+	    perf_reg_value(&frame.fp, sample->user_regs, abi->fp)) {
+		err = sample->user_stack.size ? chain__add_dwarf(chain, sample) : 0;
+		if (!chain->nr && sample->cpumode == PERF_RECORD_MISC_USER)
+			chain__add_ip(chain, sample->ip);
+		return chain->nr ? 0 : err;
+	}
 
 	stack_start = frame.sp;
-	if (unwind_jit__is_jit_ip(chain->thread, frame.ip, chain->sample->time))
-		chain__add_ip(chain, frame.ip);
-	else
-		err = chain__add_dwarf(chain, chain->sample, &frame);
+	code = unwind_jit__is_jit_ip(chain->thread, frame.ip, sample->time) &&
+	       !distance_to_original(chain->thread, frame.ip) ? CALLER__JIT : CALLER__NATIVE;
+	do {
+		bool has_stepped;
 
-	while (!err && chain->nr < chain->max &&
-	       (chain__step_by_table(chain, stack_start, &frame) ||
-		chain__step(chain, stack_start, &frame))) {
-		enum caller caller = chain__check_caller(chain, frame.ip);
-
-		if (caller == CALLER__NONE)
-			break;
-
-		if (caller == CALLER__JIT || frame.sp_is_bound)
+		if (code == CALLER__JIT || frame.sp_is_bound)
 			chain__add_ip(chain, frame.ip);
-		else if (chain__resume_dwarf(chain, stack_start, &frame))
+		else if (!chain__add_native(chain, stack_start, &frame))
 			break;
-	}
-	return err;
+		if (chain->nr == chain->max)
+			break;
+
+		has_stepped = chain__step_by_table(chain, stack_start, &frame) ||
+			      chain__step_by_trampoline(chain, stack_start, &frame) ||
+			      chain__step(chain, stack_start, &frame);
+		code = has_stepped ? chain__check_caller(chain, frame.ip) : CALLER__NONE;
+		if (code == CALLER__NONE)
+			chain__note_break(chain, stack_start, &frame, has_stepped);
+	} while (code != CALLER__NONE);
+	return 0;
 }
 
 int unwind_jit__get_entries(unwind_entry_cb_t cb, void *arg, struct thread *thread,
@@ -427,8 +532,8 @@ int unwind_jit__get_entries(unwind_entry_cb_t cb, void *arg, struct thread *thre
 	};
 	int err, cb_err = 0;
 
-	if (!chain.abi || max_stack <= 0)
-		return unwind__get_entries(cb, arg, thread, sample, max_stack, false);
+	if (max_stack <= 0)
+		return 0;
 
 	chain.entries = reallocarray(NULL, max_stack, sizeof(*chain.entries));
 	if (!chain.entries)

@@ -18,12 +18,12 @@ struct thread;
 int unwind_jit__get_entries(unwind_entry_cb_t cb, void *arg, struct thread *thread,
 			    struct perf_sample *sample, int max_stack);
 
-/* @map is the result of thread__find_symbol(), and may be NULL. @time is the sample's. */
+/*
+ * Is an unwinder to stop there? It is in a second mapping of a file's code too.
+ * @map is the result of thread__find_symbol(), and may be NULL. @time is the sample's.
+ */
 bool unwind_jit__is_jit_map(struct thread *thread, struct map *map, u64 time);
 bool unwind_jit__is_jit_ip(struct thread *thread, u64 ip, u64 time);
-
-/* Does the process have a perf map of its own? */
-bool unwind_jit__has_perf_map(struct thread *thread, u64 time);
 
 /* The DWARF numbers of the two registers. False where JIT code ends the chain. */
 bool unwind_jit__dwarf_regs(struct thread *thread, struct perf_sample *sample, int *sp, int *fp);

@@ -12,7 +12,6 @@
 #include "map.h"
 #include "maps.h"
 #include "process.h"
-#include "symbol.h"
 #include "thread.h"
 #include "vdso.h"
 
@@ -74,7 +73,8 @@ static struct jit_hit weigh_for_file(struct jit_hit hit, struct map *map)
 		return (struct jit_hit){};
 
 	/* .NET lists the code in a PE file when it is asked to, and that code does not change. */
-	if (hit.function && map__is_pe(map) && strstr(hit.sym->name, "[PreJIT]")) {
+	if (hit.function && map__is_pe(map) &&
+	    memmem(hit.line->name, hit.line->name_len, "[PreJIT]", strlen("[PreJIT]"))) {
 		hit.doubt = hit.doubt == JIT_DOUBT__LATE ? JIT_DOUBT__NONE : hit.doubt;
 		return hit;
 	}

@@ -13,11 +13,13 @@
 #include "intlist.h"
 #include "machine.h"
 #include "map.h"
+#include "maps.h"
 #include "moved-text/marks.h"
 #include "mutex.h"
 #include "process.h"
 #include "runtimes.h"
 #include "strbuf.h"
+#include "symbol_conf.h"
 #include "thread.h"
 #include "ui/ui.h"
 
@@ -130,7 +132,8 @@ struct jit_notes {
 	/* Guards the notes, which are by pid and cause. */
 	struct mutex lock;
 	struct intlist *notes;
-	bool has_shown;
+	struct broken_stacks stacks;
+	bool has_shown, has_met_jit;
 };
 
 const char *jit_doubt__name(u8 doubt)
@@ -182,6 +185,15 @@ static const char *find_remedy(struct thread *thread, int cause)
 	       cause == CAUSE_PE_FILE ? runtime.precompiled : runtime.refresh;
 }
 
+void thread__printable_comm(struct thread *thread, char *comm, size_t size)
+{
+	scnprintf(comm, size, "%s", thread__comm_str(thread));
+	for (char *c = comm; *c; c++) {
+		if ((u8)*c < ' ' || *c == 0x7f)
+			*c = '?';
+	}
+}
+
 static struct note *note__new(struct thread *thread, int cause, const char *detail)
 {
 	struct note *note = zalloc(sizeof(*note));
@@ -193,11 +205,7 @@ static struct note *note__new(struct thread *thread, int cause, const char *deta
 	note->cause = cause;
 	note->detail = detail;
 	note->remedy = find_remedy(thread, cause);
-	scnprintf(note->comm, sizeof(note->comm), "%s", thread__comm_str(thread));
-	for (char *c = note->comm; *c; c++) {
-		if ((u8)*c < ' ' || *c == 0x7f)
-			*c = '?';
-	}
+	thread__printable_comm(thread, note->comm, sizeof(note->comm));
 	return note;
 }
 
@@ -213,6 +221,7 @@ void jit_notes__count(struct machine *machine, struct addr_location *al, u64 tim
 		return;
 
 	WRITE_ONCE(notes->nr_samples, notes->nr_samples + 1);
+	notes->has_met_jit |= naming != JIT_NAMING__NOT_JIT;
 	if (al->filtered)
 		return;
 
@@ -235,6 +244,26 @@ void jit_notes__count(struct machine *machine, struct addr_location *al, u64 tim
 	else if (node)
 		intlist__remove(notes->notes, node);
 	mutex_unlock(&notes->lock);
+}
+
+void jit_notes__count_stack(struct thread *thread, enum stack_break cause)
+{
+	struct jit_notes *notes = maps__machine(thread__maps(thread))->jit_notes;
+
+	if (notes) {
+		mutex_lock(&notes->lock);
+		broken_stacks__add(&notes->stacks, thread, cause);
+		mutex_unlock(&notes->lock);
+	}
+}
+
+void jit_notes__count_chain(struct machine *machine, struct addr_location *al,
+			    const struct perf_sample *sample)
+{
+	/* A program with no JIT pays for no lookup. */
+	if (machine->jit_notes && machine->jit_notes->has_met_jit && symbol_conf.use_callchain &&
+	    !al->filtered && perf_sample__chain_ends_in_jit(sample, al->thread))
+		jit_notes__count_stack(al->thread, STACK_BREAK__NO_FRAME_POINTER);
 }
 
 static int note__cmp(const void *a, const void *b)
@@ -307,6 +336,7 @@ static void jit_notes__print(struct jit_notes *notes)
 {
 	struct strbuf text = STRBUF_INIT;
 	struct int_node *node;
+	struct broken_stacks stacks;
 	struct note *sorted;
 	size_t nr = 0;
 
@@ -316,6 +346,7 @@ static void jit_notes__print(struct jit_notes *notes)
 		if (sorted)
 			sorted[nr++] = *(struct note *)node->priv;
 	}
+	stacks = notes->stacks;
 	mutex_unlock(&notes->lock);
 
 	if (nr) {
@@ -325,6 +356,7 @@ static void jit_notes__print(struct jit_notes *notes)
 		format_doubts(sorted, nr, percent, &text);
 		format_unnamed(sorted, nr, percent, &text);
 	}
+	broken_stacks__format(&stacks, READ_ONCE(notes->nr_samples), &text);
 	if (text.len) {
 		/* stdout is buffered, and in a terminal its last lines would bury the note. */
 		fflush(stdout);

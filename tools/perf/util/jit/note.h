@@ -2,6 +2,7 @@
 #ifndef __PERF_JIT_NOTE_H
 #define __PERF_JIT_NOTE_H
 
+#include "broken-stacks.h"
 #include "lookup.h"
 
 struct addr_location;
@@ -21,5 +22,12 @@ void jit_notes__stop(struct machine *machine);
 
 /* One word for the doubt of a struct addr_location. */
 const char *jit_doubt__name(u8 doubt);
+
+/* For the chain that the kernel made, and for one that an unwinder could not finish. */
+void jit_notes__count_chain(struct machine *machine, struct addr_location *al,
+			    const struct perf_sample *sample);
+void jit_notes__count_stack(struct thread *thread, enum stack_break cause);
+
+void thread__printable_comm(struct thread *thread, char *comm, size_t size);
 
 #endif /* __PERF_JIT_NOTE_H */

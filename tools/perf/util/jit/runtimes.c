@@ -97,5 +97,6 @@ struct jit_runtime maps__jit_runtime(struct maps *maps)
 			   "Have the runtime append each line at once, before the code runs",
 		.precompiled = found.precompiled ?:
 			       "List that code in /tmp/perf-PID.map, or build perf with libbfd",
+		.files = { found.files[0] },
 	};
 }

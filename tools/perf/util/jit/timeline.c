@@ -191,6 +191,7 @@ static struct jit_hit search__hit(const struct search *search, u32 entry, u64 ti
 		return hit;
 
 	hit.sym = jit_line__symbol(lines[entry]);
+	hit.line = lines[entry];
 	hit.order = lines[entry]->order;
 	hit.absent_at = lines[entry]->absent_at;
 	hit.seen_at = lines[entry]->seen_at;

@@ -86,6 +86,8 @@ struct jit_hit {
 	struct symbol *sym;
 	/** @function: If it is from a jitdump. */
 	struct dump_function *function;
+	/** @line: If it is from a timeline. The symbol's name can be shorter. */
+	const struct jit_line *line;
 	/** @order, @absent_at, @seen_at: Those of its line. */
 	u64 order, absent_at, seen_at;
 	/** @is_late: The line was written after the time that was asked for. */

@@ -19,6 +19,7 @@
 
 #include "debug.h"
 #include "hashmap.h"
+#include "jit/short-names.h"
 #include "lines.h"
 #include "reader-state.h"
 #include "symbol.h"
@@ -213,6 +214,9 @@ struct symbol *perf_map_line__symbol(const struct perf_map_line *line)
 		name = perf_map_line__name(&readable);
 		free(demangled);
 	}
+
+	if (name && symbol_conf.jit_short_names)
+		jit_name__shorten(name);
 
 	sym = name ? symbol__new(line->start, line->size, STB_GLOBAL, STT_FUNC, name) : NULL;
 	if (sym)

@@ -1,0 +1,80 @@
+#!/bin/bash
+# Call graphs of real runtimes are whole, or perf says why not
+# SPDX-License-Identifier: GPL-2.0
+
+# The libraries set most variables, and call the cases.
+# shellcheck disable=SC2154,SC2317
+
+# shellcheck source=lib/profile.sh
+. "$(dirname "$0")/lib/profile.sh"
+# shellcheck source=lib/jitscript.sh
+. "$(dirname "$0")/lib/jitscript.sh"
+
+# record_kind KIND CALL_GRAPH
+record_kind() {
+	record_launched --call-graph "$2" --user-callchains -- "${workload[@]}" jit_stacks "$1"
+}
+
+# One line a sample, the leaf first.
+stacks() {
+	perf script -i "$perf_data" --no-inline -F comm,ip,sym 2> "$stderr" |
+		awk -v RS= -F '\n' '{
+			for (i = 2; i <= NF; i++) {
+				split($i, frame, " ")
+				printf "%s;", frame[2]
+			}
+			print ""
+		}'
+}
+
+# test_whole KIND FRAME
+test_whole() {
+	local all whole
+
+	record_kind "$1" dwarf,32768 && stacks > "$test_dir/stacks" || return
+	all=$(wc -l < "$test_dir/stacks")
+	whole=$(grep -c "^jit_stacks_leaf;$2;jit_stacks_caller;.*;main;" "$test_dir/stacks")
+	[ $((whole * 2)) -gt "$all" ] ||
+		fail "$whole of $all are whole: $(sort "$test_dir/stacks" | uniq -c | sort -rn)" ||
+		return
+	[ "$(grep -c '^jit_stacks_leaf;' "$test_dir/stacks")" -eq "$whole" ] && expect_silence
+}
+
+test_never_empty() {
+	cp "$(command -v sh)" "$test_dir/gone"
+	# shellcheck disable=SC2016
+	record_launched -N --call-graph dwarf,1024 --user-callchains -- "$test_dir/gone" -c \
+		'i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done' || return
+	rm "$test_dir/gone"
+	! stacks | grep -qx '' || fail "Some chains are empty"
+}
+
+# test_broken KIND CALL_GRAPH MESSAGE
+test_broken() {
+	record_kind "$1" "$2" && stacks > /dev/null || return
+	expect_stderr "^Warning: [0-9.]+% of the call chains end in JIT code[^%]*$3[^%]*$"
+}
+
+test_not_broken() {
+	record_kind deep fp && stacks > /dev/null && expect_silence
+}
+
+[ "$(uname -m)" = x86_64 ] || skip_all "the workload has no code for $(uname -m)"
+jitscript_setup
+profile_event=(-e cpu-clock:u -F 1000)
+
+run_case "No frame pointer, with -g" test_broken no-fp fp 'no frame pointer'
+run_case "Whole stacks need no note" test_not_broken
+for unwinder in libdw-dwarf-unwind libunwind; do
+	perf check feature -q $unwinder || continue
+
+	# A perf that has no choice of unwinders ignores this.
+	style=${unwinder%%-*}
+	printf '[unwind]\n\tstyle = %s\n' "$style" >> "$PERF_CONFIG"
+	run_case "$style: code that is mapped twice" test_whole copy jit_stacks_hop
+	run_case "$style: CPython's trampoline" test_whole python py::hop:a.py
+	run_case "$style: no chain is empty" test_never_empty
+	run_case "$style: no frame pointer" test_broken no-fp dwarf 'no frame pointer'
+	run_case "$style: a short stack dump" test_broken deep dwarf,1024 'dwarf,65528'
+done
+finish_cases

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * perf test -w jit_stacks KIND: stacks that real runtimes have, and unwinders trip over.
+ *
+ *   copy     a call from a second mapping of this program's code, as in Node
+ *   python   a call from CPython's trampoline
+ *   no-fp    JIT code that uses the frame pointer for something else
+ *   deep     JIT code with a frame of 4 KiB
+ *
+ * Prints "ready PID". The caller removes /tmp/perf-PID.map.
+ */
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+#include <linux/compiler.h>
+#include <linux/kernel.h>
+#include "../tests.h"
+#include "proc/mappings.h"
+
+#ifdef __x86_64__
+#define PAGE 4096UL
+/* mov $0x100000,%ecx; 1: dec %ecx; jnz 1b */
+#define SPIN "\xb9\x00\x00\x10\x00\xff\xc9\x75\xfc"
+#define CODE(bytes) bytes, sizeof(bytes) - 1
+
+static const struct jit_code {
+	const char *kind, *name, *bytes;
+	size_t size;
+} jit_codes[] = {
+	/* sub $8,%rsp; call *%rdi; add $8,%rsp; ret */
+	{ "python", "py::hop:a.py", CODE("\x48\x83\xec\x08\xff\xd7\x48\x83\xc4\x08\xc3") },
+	/* push %rbp; xor %ebp,%ebp; ...; pop %rbp; ret */
+	{ "no-fp", "no_fp", CODE("\x55\x31\xed" SPIN "\x5d\xc3") },
+	/* push %rbp; mov %rsp,%rbp; sub $0x1000,%rsp; ...; leave; ret */
+	{ "deep", "deep", CODE("\x55\x48\x89\xe5\x48\x81\xec\x00\x10\x00\x00" SPIN "\xc9\xc3") },
+};
+
+/* It calls its argument. Only its unwind table leads to its caller. */
+asm(".pushsection .text\n.p2align 4\n.type jit_stacks_hop, @function\njit_stacks_hop:\n"
+	".cfi_startproc\nsub $24, %rsp\n.cfi_adjust_cfa_offset 24\ncall *%rdi\n"
+	"add $24, %rsp\n.cfi_adjust_cfa_offset -24\nret\n.cfi_endproc\n"
+	".size jit_stacks_hop, . - jit_stacks_hop\n.popsection");
+
+static noinline void jit_stacks_leaf(void)
+{
+	for (int i = 0; i < 0x100000; i++)
+		asm volatile("");
+}
+
+static noinline void jit_stacks_caller(void (*hop)(void (*fn)(void)))
+{
+	for (clock_t end = clock() + CLOCKS_PER_SEC / 5; clock() < end; )
+		hop(jit_stacks_leaf);
+}
+
+/* Just below the program, where a whole copy of it would overlap it. */
+static char *map_again(void)
+{
+	int fd = open("/proc/self/exe", O_RDONLY);
+	struct proc_mapping mapping = {};
+	struct proc_maps maps;
+	unsigned long hop;
+	char *copy;
+
+	asm("lea jit_stacks_hop(%%rip), %0" : "=r" (hop));
+	if (!proc_maps__open(&maps, /*root_dir=*/"", getpid()))
+		return NULL;
+	while (mapping.end <= hop && proc_maps__next(&maps, &mapping))
+		;
+	proc_maps__close(&maps);
+
+	copy = mmap((void *)(round_down(getauxval(AT_PHDR), PAGE) - 16 * PAGE), PAGE,
+		    PROT_READ | PROT_EXEC, MAP_PRIVATE, fd,
+		    round_down(hop, PAGE) - mapping.start + mapping.pgoff);
+	return copy == MAP_FAILED ? NULL : copy + hop % PAGE;
+}
+
+static char *emit(const struct jit_code *code)
+{
+	char *at = mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS,
+			-1, 0);
+	char path[32];
+	FILE *map;
+
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+	unlink(path);
+	map = fopen(path, "wx");
+	if (at == MAP_FAILED || !map)
+		return NULL;
+
+	fprintf(map, "%lx %zx %s\n", (unsigned long)at, code->size, code->name);
+	fflush(map);
+	return memcpy(at, code->bytes, code->size);
+}
+
+static int jit_stacks(int argc, const char **argv)
+{
+	void (*caller)(void (*hop)(void (*fn)(void))) = jit_stacks_caller;
+	const char *kind = argc ? argv[0] : "copy";
+	char *hop = strcmp(kind, "copy") ? NULL : map_again();
+
+	for (size_t i = 0; i < ARRAY_SIZE(jit_codes); i++) {
+		if (!strcmp(kind, jit_codes[i].kind))
+			hop = emit(&jit_codes[i]);
+	}
+	if (!hop) {
+		fprintf(stderr, "jit_stacks: cannot make the code for '%s'\n", kind);
+		return 1;
+	}
+
+	dprintf(STDOUT_FILENO, "ready %d\n", getpid());
+	/* A direct call might go to a clone, with another name. */
+	asm("" : "+r" (caller));
+	caller((void *)hop);
+	return 0;
+}
+#else
+static int jit_stacks(int argc __maybe_unused, const char **argv __maybe_unused)
+{
+	return 2;
+}
+#endif
+
+DEFINE_WORKLOAD(jit_stacks);

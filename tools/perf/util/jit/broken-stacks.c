@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Tell the user when many call chains end in JIT code: a flame graph of them has no root. */
+#include "broken-stacks.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <linux/kernel.h>
+
+#include "addr_location.h"
+#include "event.h"
+#include "map.h"
+#include "note.h"
+#include "runtimes.h"
+#include "sample.h"
+#include "strbuf.h"
+#include "thread.h"
+
+/* Some samples always catch a function as it makes its frame. */
+#define MIN_PERCENT 10
+
+bool perf_sample__chain_ends_in_jit(const struct perf_sample *sample, struct thread *thread)
+{
+	const struct ip_callchain *chain = sample->callchain;
+	bool is_code = false, is_jit = false;
+
+	/* The kernel has stopped at its limit. */
+	if (!chain || chain->nr >= PERF_MAX_STACK_DEPTH)
+		return false;
+
+	/* A register that is no frame pointer can lead to a few more addresses, of no code. */
+	for (u64 i = chain->nr; !is_code && i-- && chain->ips[i] < PERF_CONTEXT_MAX; ) {
+		struct addr_location al;
+
+		addr_location__init(&al);
+		is_code = thread__find_map(thread, PERF_RECORD_MISC_USER, chain->ips[i], &al) &&
+			  (map__prot(al.map) & PROT_EXEC);
+		is_jit = is_code && map__is_jit(al.map);
+		addr_location__exit(&al);
+	}
+	return is_jit;
+}
+
+static const char *frame_pointer_remedy(struct thread *thread)
+{
+	static const char * const remedies[][2] = {
+		{ "libjvm.so", "Start java with -XX:+PreserveFramePointer" },
+		{ "beam.", "Start erl with +JPperf true, which keeps them" },
+		{ "libphp", "PHP's JIT cannot keep them. For whole stacks, turn it off" },
+		{ "python3", "Record with --call-graph dwarf,32768" },
+	};
+	const char *file = maps__jit_runtime(thread__maps(thread)).files[0];
+
+	for (size_t i = 0; file && i < ARRAY_SIZE(remedies); i++) {
+		if (!strcmp(file, remedies[i][0]))
+			return remedies[i][1];
+	}
+	return "Have the JIT keep frame pointers";
+}
+
+void broken_stacks__add(struct broken_stacks *stacks, struct thread *thread,
+			enum stack_break cause)
+{
+	struct broken_by *by = &stacks->causes[cause];
+
+	/* This finds the process that has most of them, if one has over half. */
+	by->nr++;
+	if (by->lead && by->pid != thread__pid(thread)) {
+		by->lead--;
+		return;
+	}
+	if (by->lead++ || (by->remedy && by->pid == thread__pid(thread)))
+		return;
+
+	by->pid = thread__pid(thread);
+	by->remedy = cause == STACK_BREAK__NO_FRAME_POINTER ? frame_pointer_remedy(thread) :
+		     "Record with --call-graph dwarf,65528, or with -g";
+	thread__printable_comm(thread, by->comm, sizeof(by->comm));
+}
+
+void broken_stacks__format(const struct broken_stacks *stacks, u64 nr_samples, struct strbuf *out)
+{
+	const struct broken_by *no_pointer = &stacks->causes[STACK_BREAK__NO_FRAME_POINTER];
+	const struct broken_by *short_dump = &stacks->causes[STACK_BREAK__SHORT_DUMP];
+	const struct broken_by *most = short_dump->nr > no_pointer->nr ? short_dump : no_pointer;
+	double percent = 100.0 * (no_pointer->nr + short_dump->nr) / nr_samples;
+
+	if (!most->nr || percent < MIN_PERCENT)
+		return;
+
+	strbuf_addf(out, "%.1f%% of the call chains end in JIT code, as in %s (pid %d):\n",
+		    percent, most->comm, most->pid);
+	strbuf_addf(out, "  %s.\n  %s.\n", most == short_dump ?
+		    "the stack is deeper than the part that each sample has a copy of" :
+		    "that code keeps no frame pointer", most->remedy);
+}

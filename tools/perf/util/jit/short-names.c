@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The rules of --jit-short-names. They go by a name's form: a process can have several JITs. */
+#include "short-names.h"
+
+#include <pthread.h>
+#include <regex.h>
+#include <string.h>
+#include <linux/kernel.h>
+
+#include "dump/debug-info.h"
+
+#define MAX_GROUPS	4
+/* The time of a match can grow with the square of the length. */
+#define MAX_NAME	4096
+
+/* In order, each that matches takes out all its groups. */
+static const char * const rules[] = {
+	/* V8: "JS:*hot app.js:1:13". Its place stays, as many functions have no name, or one. */
+	"^((JS|LazyCompile|Function|InterpretedFunction|Script|Eval):[~^+*]?'? ?)",
+	/* WebAssembly: "wasm-function[5]-5-liftoff". */
+	"-[0-9]+(-liftoff|-turbofan)$",
+	/* .NET: "instance void [Assembly] Type`1[Argument]::Method(int32)[PreJIT]". */
+	"^(.*\\[[^] ]+\\] )[^ ]+::[^ (]+(\\(.*)$",
+	"^[^ :[]+`[^ :[]+(\\[[^ ]*\\])::",
+	/* HotSpot: "int java.lang.String.indexOf(int)". Hidden classes have an address. */
+	"^([^ (:]+ )?[^ (:]+\\.[^ (:.]+(\\([^()]*\\))$",
+	"\\$[A-Za-z]+((\\$[0-9]+)?[./+]0x[0-9a-f]+)\\.",
+	/* Julia: "julia_det_1234", and "jfptr_det_1235" for its entry. */
+	"^(julia_|japi[0-9]_|jfptr_).*(_[0-9]+)$",
+	/* PHP: "JIT$hot", and "TRACE-12$hot$34". */
+	"^(JIT\\$)",
+	"^(TRACE-[-0-9]+\\$).*(\\$[0-9]+)$",
+	/* QEMU: "main+0x1c". */
+	"^[^ ]+(\\+0x[0-9a-f]+)$",
+};
+
+static regex_t compiled[ARRAY_SIZE(rules)];
+static bool is_compiled[ARRAY_SIZE(rules)];
+
+static void compile_rules(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
+		is_compiled[i] = !regcomp(&compiled[i], rules[i], REG_EXTENDED);
+}
+
+static void take_out_groups(char *name, const regmatch_t *groups)
+{
+	size_t from = 0, to = 0;
+
+	for (int i = 1; i <= MAX_GROUPS; i++) {
+		/* It has not matched, or it is within the one before. */
+		if (groups[i].rm_so < (regoff_t)from)
+			continue;
+
+		memmove(name + to, name + from, groups[i].rm_so - from);
+		to += groups[i].rm_so - from;
+		from = groups[i].rm_eo;
+	}
+	/* Something has to stay. */
+	if (to || name[from])
+		memmove(name + to, name + from, strlen(name + from) + 1);
+}
+
+void jit_name__shorten(char *name)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	regmatch_t groups[1 + MAX_GROUPS];
+
+	/* It comes again once it is demangled. */
+	if (jit_name__is_java(name) || strlen(name) > MAX_NAME)
+		return;
+
+	pthread_once(&once, compile_rules);
+	for (size_t i = 0; i < ARRAY_SIZE(rules); i++) {
+		if (is_compiled[i] && !regexec(&compiled[i], name, ARRAY_SIZE(groups), groups, 0))
+			take_out_groups(name, groups);
+	}
+}
