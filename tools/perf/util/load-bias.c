@@ -2,41 +2,51 @@
 /* Tell the unwinders where an ELF file is. An mmap event has only an offset in the file. */
 #include "load-bias.h"
 
-#include <gelf.h>
-
 #include "dso.h"
 #include "map.h"
+#include "symbol.h"
 
 #define HEADERS_SIZE 4096
 
-/* The address less the offset, in the segment of code that has the @size bytes at @offset. */
-static u64 read_skew(struct dso *dso, struct machine *machine, u64 offset, u64 size)
+/* Returns what is known of @map, with its segment of code looked up. */
+static const struct map_unwind *map__find_segment(struct map *map,
+						  struct machine *machine __maybe_unused)
 {
-	u64 headers[HEADERS_SIZE / sizeof(u64)], skew = 0;
-	ssize_t len = dso__data_read_offset(dso, machine, 0, (u8 *)headers, sizeof(headers));
-	Elf *elf = len > 0 ? elf_memory((char *)headers, len) : NULL;
+	struct map_unwind *known = map__unwind(map);
+#ifdef HAVE_LIBELF_SUPPORT
+	u64 headers[HEADERS_SIZE / sizeof(u64)], offset = map__pgoff(map), size = map__size(map);
 	GElf_Phdr phdr;
+	ssize_t len;
+	Elf *elf;
+
+	if (known->has_segment)
+		return known;
+
+	len = dso__data_read_offset(map__dso(map), machine, 0, (u8 *)headers, sizeof(headers));
+	elf = len > 0 ? elf_memory((char *)headers, len) : NULL;
 
 	/* Its first and last pages can hold parts of other segments, so its middle decides. */
 	for (int i = 0; gelf_getphdr(elf, i, &phdr); i++) {
 		if (phdr.p_type == PT_LOAD && (phdr.p_flags & PF_X) &&
 		    phdr.p_offset < offset + size && offset < phdr.p_offset + phdr.p_filesz) {
-			skew = phdr.p_vaddr - phdr.p_offset;
+			known->skew = phdr.p_vaddr - phdr.p_offset;
+			known->segment_size = phdr.p_filesz;
 			if (offset + size / 2 < phdr.p_offset + phdr.p_filesz)
 				break;
 		}
 	}
 	elf_end(elf);
-	return skew;
+	known->has_segment = true;
+#endif
+	return known;
 }
 
 u64 map__load_bias(struct map *map, struct machine *machine)
 {
-	struct map_unwind *known = map__unwind(map);
+	return map__start(map) - map__pgoff(map) - map__find_segment(map, machine)->skew;
+}
 
-	if (!known->has_skew) {
-		known->skew = read_skew(map__dso(map), machine, map__pgoff(map), map__size(map));
-		known->has_skew = true;
-	}
-	return map__start(map) - map__pgoff(map) - known->skew;
+u64 map__segment_size(struct map *map, struct machine *machine)
+{
+	return map__find_segment(map, machine)->segment_size;
 }

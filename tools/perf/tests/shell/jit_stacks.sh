@@ -52,7 +52,7 @@ test_never_empty() {
 # test_broken KIND CALL_GRAPH MESSAGE
 test_broken() {
 	record_kind "$1" "$2" && stacks > /dev/null || return
-	expect_stderr "^Warning: [0-9.]+% of the call chains end in JIT code[^%]*$3[^%]*$"
+	expect_stderr "^Warning: [0-9.]+% of the samples have a call chain [^%]*$3[^%]*$"
 }
 
 test_not_broken() {

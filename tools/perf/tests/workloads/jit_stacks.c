@@ -25,18 +25,18 @@
 #define PAGE 4096UL
 /* mov $0x100000,%ecx; 1: dec %ecx; jnz 1b */
 #define SPIN "\xb9\x00\x00\x10\x00\xff\xc9\x75\xfc"
-#define CODE(bytes) bytes, sizeof(bytes) - 1
+#define CODE(k, n, b) { .kind = (k), .name = (n), .bytes = (b), .size = sizeof(b) - 1 }
 
 static const struct jit_code {
 	const char *kind, *name, *bytes;
 	size_t size;
 } jit_codes[] = {
 	/* sub $8,%rsp; call *%rdi; add $8,%rsp; ret */
-	{ "python", "py::hop:a.py", CODE("\x48\x83\xec\x08\xff\xd7\x48\x83\xc4\x08\xc3") },
+	CODE("python", "py::hop:a.py", "\x48\x83\xec\x08\xff\xd7\x48\x83\xc4\x08\xc3"),
 	/* push %rbp; xor %ebp,%ebp; ...; pop %rbp; ret */
-	{ "no-fp", "no_fp", CODE("\x55\x31\xed" SPIN "\x5d\xc3") },
+	CODE("no-fp", "no_fp", "\x55\x31\xed" SPIN "\x5d\xc3"),
 	/* push %rbp; mov %rsp,%rbp; sub $0x1000,%rsp; ...; leave; ret */
-	{ "deep", "deep", CODE("\x55\x48\x89\xe5\x48\x81\xec\x00\x10\x00\x00" SPIN "\xc9\xc3") },
+	CODE("deep", "deep", "\x55\x48\x89\xe5\x48\x81\xec\x00\x10\x00\x00" SPIN "\xc9\xc3"),
 };
 
 /* It calls its argument. Only its unwind table leads to its caller. */
@@ -108,7 +108,7 @@ static int jit_stacks(int argc, const char **argv)
 			hop = emit(&jit_codes[i]);
 	}
 	if (!hop) {
-		fprintf(stderr, "jit_stacks: cannot make the code for '%s'\n", kind);
+		fprintf(stderr, "Cannot make the code for '%s'\n", kind);
 		return 1;
 	}
 

@@ -16,15 +16,22 @@
 #include "thread.h"
 
 /* Some samples always catch a function as it makes its frame. */
-#define MIN_PERCENT 10
+#define MIN_PERCENT	10
+#define LOWEST_LIMIT	4
 
-bool perf_sample__chain_ends_in_jit(const struct perf_sample *sample, struct thread *thread)
+bool broken_stacks__check(struct broken_stacks *stacks, const struct perf_sample *sample,
+			  struct thread *thread)
 {
 	const struct ip_callchain *chain = sample->callchain;
 	bool is_code = false, is_jit = false;
+	u64 nr_frames = 0;
 
-	/* The kernel has stopped at its limit. */
-	if (!chain || chain->nr >= PERF_MAX_STACK_DEPTH)
+	for (u64 i = 0; chain && i < chain->nr; i++)
+		nr_frames += chain->ips[i] < PERF_CONTEXT_MAX;
+
+	/* A recording need not tell what the kernel's limit was, but no chain is longer. */
+	stacks->most_frames = max(stacks->most_frames, nr_frames);
+	if (!nr_frames || (nr_frames == stacks->most_frames && nr_frames >= LOWEST_LIMIT))
 		return false;
 
 	/* A register that is no frame pointer can lead to a few more addresses, of no code. */
@@ -46,7 +53,6 @@ static const char *frame_pointer_remedy(struct thread *thread)
 		{ "libjvm.so", "Start java with -XX:+PreserveFramePointer" },
 		{ "beam.", "Start erl with +JPperf true, which keeps them" },
 		{ "libphp", "PHP's JIT cannot keep them. For whole stacks, turn it off" },
-		{ "python3", "Record with --call-graph dwarf,32768" },
 	};
 	const char *file = maps__jit_runtime(thread__maps(thread)).files[0];
 
@@ -73,7 +79,7 @@ void broken_stacks__add(struct broken_stacks *stacks, struct thread *thread,
 
 	by->pid = thread__pid(thread);
 	by->remedy = cause == STACK_BREAK__NO_FRAME_POINTER ? frame_pointer_remedy(thread) :
-		     "Record with --call-graph dwarf,65528, or with -g";
+		     "Record with a larger one, up to --call-graph dwarf,65528";
 	thread__printable_comm(thread, by->comm, sizeof(by->comm));
 }
 
@@ -87,9 +93,10 @@ void broken_stacks__format(const struct broken_stacks *stacks, u64 nr_samples, s
 	if (!most->nr || percent < MIN_PERCENT)
 		return;
 
-	strbuf_addf(out, "%.1f%% of the call chains end in JIT code, as in %s (pid %d):\n",
+	strbuf_addf(out,
+		    "%.1f%% of the samples have a call chain that ends in JIT code, as in %s (pid %d):\n",
 		    percent, most->comm, most->pid);
 	strbuf_addf(out, "  %s.\n  %s.\n", most == short_dump ?
-		    "the stack is deeper than the part that each sample has a copy of" :
+		    "the stack is deeper than the stack dump" :
 		    "that code keeps no frame pointer", most->remedy);
 }

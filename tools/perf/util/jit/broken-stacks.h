@@ -26,10 +26,13 @@ struct broken_stacks {
 		const char *remedy;
 		u64 lead;
 	} causes[STACK_BREAK__NR];
+	/** @most_frames: In any chain that the kernel has made. */
+	u64 most_frames;
 };
 
-/* Does the chain that the kernel made for @sample end in JIT code? */
-bool perf_sample__chain_ends_in_jit(const struct perf_sample *sample, struct thread *thread);
+/* Does the chain that the kernel made for @sample end in JIT code, and not at its limit? */
+bool broken_stacks__check(struct broken_stacks *stacks, const struct perf_sample *sample,
+			  struct thread *thread);
 
 void broken_stacks__add(struct broken_stacks *stacks, struct thread *thread,
 			enum stack_break cause);

@@ -468,14 +468,16 @@ out:
 static void chain__note_break(const struct chain *chain, u64 stack_start, const struct frame *frame,
 			      bool has_stepped)
 {
-	u64 end = stack_start + chain->sample->user_stack.size;
+	u64 end = stack_start + chain->sample->user_stack.size, time = chain->sample->time;
+	struct map *map = chain->entries[chain->nr - 1].ms.map;
 	/* Few frames are larger, and a register that is used for data seldom points there. */
 	bool is_short = !has_stepped && (frame->sp + sizeof(struct frame_record) > end ||
 					 (frame->fp + sizeof(struct frame_record) > end &&
 					  frame->fp - frame->sp < MAX_FRAME_SIZE));
 
-	if (unwind_jit__is_jit_map(chain->thread, chain->entries[chain->nr - 1].ms.map,
-				   chain->sample->time))
+	/* A second mapping of a file's code counts only if it is a JIT's doing. */
+	if (unwind_jit__is_jit_map(chain->thread, map, time) &&
+	    (map__is_jit(map) || thread__jit_sources(chain->thread, time).has_map))
 		jit_notes__count_stack(chain->thread, is_short ? STACK_BREAK__SHORT_DUMP :
 								 STACK_BREAK__NO_FRAME_POINTER);
 }

@@ -31,6 +31,7 @@ void jit_names__delete(struct jit_names *names)
 		jit_names__delete_dumps(names);
 		saved_names__exit(&names->saved);
 		intlist__delete(names->live_by_inode);
+		free(names->settled);
 		mutex_destroy(&names->lock);
 	}
 	free(names);

@@ -14,6 +14,7 @@ struct intlist;
 struct machine;
 struct perf_map_reader;
 struct perf_session;
+struct settled_names;
 union perf_event;
 
 /** struct jit_names - What a machine keeps for all its JITs. Without it, they have no names. */
@@ -34,6 +35,7 @@ struct jit_names {
 	/** @dump_readers, @dump_functions: The jitdumps that were read, and what was hit in any. */
 	struct dump_reader *dump_readers;
 	struct hashmap *dump_functions;
+	struct settled_names *settled;
 };
 
 struct jit_names *jit_names__new(struct machine *machine);

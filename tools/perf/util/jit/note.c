@@ -134,6 +134,8 @@ struct jit_notes {
 	struct intlist *notes;
 	struct broken_stacks stacks;
 	bool has_shown, has_met_jit;
+	/* Of the last sample, whose chain is unwound next. */
+	bool is_filtered;
 };
 
 const char *jit_doubt__name(u8 doubt)
@@ -222,6 +224,7 @@ void jit_notes__count(struct machine *machine, struct addr_location *al, u64 tim
 
 	WRITE_ONCE(notes->nr_samples, notes->nr_samples + 1);
 	notes->has_met_jit |= naming != JIT_NAMING__NOT_JIT;
+	notes->is_filtered = al->filtered;
 	if (al->filtered)
 		return;
 
@@ -250,7 +253,7 @@ void jit_notes__count_stack(struct thread *thread, enum stack_break cause)
 {
 	struct jit_notes *notes = maps__machine(thread__maps(thread))->jit_notes;
 
-	if (notes) {
+	if (notes && !notes->is_filtered) {
 		mutex_lock(&notes->lock);
 		broken_stacks__add(&notes->stacks, thread, cause);
 		mutex_unlock(&notes->lock);
@@ -262,7 +265,7 @@ void jit_notes__count_chain(struct machine *machine, struct addr_location *al,
 {
 	/* A program with no JIT pays for no lookup. */
 	if (machine->jit_notes && machine->jit_notes->has_met_jit && symbol_conf.use_callchain &&
-	    !al->filtered && perf_sample__chain_ends_in_jit(sample, al->thread))
+	    broken_stacks__check(&machine->jit_notes->stacks, sample, al->thread))
 		jit_notes__count_stack(al->thread, STACK_BREAK__NO_FRAME_POINTER);
 }
 

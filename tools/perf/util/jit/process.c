@@ -25,6 +25,7 @@
 #include "perf-map/dso-reader.h"
 #include "perf-map/file.h"
 #include "perf-map/reader.h"
+#include "settled.h"
 #include "thread.h"
 
 #define MAX_ANCESTORS 64
@@ -503,6 +504,13 @@ static bool jit_process__walk(struct jit_process *process, const struct query *q
 	return is_covered;
 }
 
+/* Can only a later line of its own perf map change what @addr is called? */
+static bool jit_process__goes_by_lines(const struct jit_process *process, const struct query *query)
+{
+	return process && process->saved && query->names->ahead && !process->dumps.nr &&
+	       !(process->remapped_at && address_ranges__cover(&process->remapped, query->addr, 1));
+}
+
 static struct jit_hit __jit_process__find(struct jit_process *process, struct query query,
 					  struct dso **dso)
 {
@@ -529,6 +537,11 @@ static struct jit_hit __jit_process__find(struct jit_process *process, struct qu
 	    address_ranges__cover(&process->remapped, query.addr, 1) &&
 	    jit_evidence__is_still_since(&source->names, process->remapped_at))
 		hit.doubt = JIT_DOUBT__REMAPPED;
+
+	if (hit.sym && !hit.doubt && !query.from_live && owner == process &&
+	    jit_process__goes_by_lines(process, &query))
+		settled_names__add(&query.names->settled, process->saved, query.addr,
+				   query.sample_time, &hit);
 
 	if (hit.sym && dso__symtab_type(owner->dso) != DSO_BINARY_TYPE__JAVA_JIT)
 		dso__set_symtab_type(owner->dso, DSO_BINARY_TYPE__JAVA_JIT);
@@ -558,7 +571,13 @@ struct jit_hit jit_process__find(struct maps *maps, pid_t pid, struct map *map, 
 	jit_names__saved(query.names);
 	query.sample_time = jit_names__time(query.names, time);
 	process = maps__findnew_jit_process(maps, pid, query.sample_time);
-	hit = __jit_process__find(process, query, dso);
+	if (map__kind(map) == MAP_KIND__JIT && jit_process__goes_by_lines(process, &query))
+		hit.sym = settled_names__find(query.names->settled, process->saved, addr,
+					      query.sample_time, process->exec_time);
+	if (hit.sym)
+		*dso = dso__get(process->dso);
+	else
+		hit = __jit_process__find(process, query, dso);
 
 	/* perf inject can leave out a fork, but then names the child's map for the ancestor. */
 	if (process && !hit.sym && !process->parent &&

@@ -9,13 +9,10 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <linux/zalloc.h>
 
-#include "dso.h"
 #include "hist.h"
-#include "intlist.h"
-#include "map.h"
 #include "sort.h"
+#include "srcline.h"
 #include "symbol.h"
 #include "thread.h"
 #include "ui/ui.h"
@@ -31,62 +28,68 @@ bool symbols__order_jit(const struct symbol *a, const struct symbol *b, int *ord
 	return is_jit(a) || is_jit(b);
 }
 
-bool hist_entry__is_other_version(const struct hist_entry *a, const struct hist_entry *b)
+static bool is_same_function(const struct hist_entry *a, const struct hist_entry *b)
 {
 	int order;
 
-	if (!hists__has(a->hists, sym) || a->ms.sym == b->ms.sym ||
-	    !symbols__order_jit(a->ms.sym, b->ms.sym, &order) || order)
-		return false;
-
-	/* A chain is of one thread, but its frames can have other lines, or an ancestor's dso. */
-	return (!a->srcline || !b->srcline || !strcmp(a->srcline, b->srcline)) &&
-	       (!hists__has(a->hists, dso) ||
-		!strcmp(dso__long_name(map__dso(a->ms.map)), dso__long_name(map__dso(b->ms.map))));
+	return symbols__order_jit(a->ms.sym, b->ms.sym, &order) && !order;
 }
 
-/* Returns NULL with no memory. @is_new tells whether it has been made now. */
-static struct jit_version *findnew_version(struct hist_entry *he, bool *is_new)
+bool hist_entry__is_other_version(struct hist_entry *a, const struct hist_entry *b,
+				  int64_t (*collapse)(struct hist_entry *a, struct hist_entry *b))
 {
-	struct hists *hists = he->hists;
-	struct jit_version *version;
-	struct int_node *node;
+	struct hist_entry copy;
+	bool is_same;
 
-	if (!hists->jit_versions)
-		hists->jit_versions = intlist__new(NULL);
-	node = hists->jit_versions ?
-	       intlist__findnew(hists->jit_versions, (unsigned long)he->ms.sym) : NULL;
-	*is_new = node && !node->priv;
-	if (!*is_new)
-		return node ? node->priv : NULL;
+	if (a->ms.sym == b->ms.sym || !is_same_function(a, b))
+		return false;
 
-	version = zalloc(sizeof(*version));
-	if (version) {
-		map_symbol__copy(&version->ms, &he->ms);
-		version->pid = thread__pid(he->thread);
+	/* Some keys fill in what they compare, and nobody frees @b. */
+	copy = *b;
+	is_same = !collapse(a, &copy);
+	if (copy.srcline != b->srcline)
+		zfree_srcline(&copy.srcline);
+	if (copy.srcfile && copy.srcfile[0])
+		free(copy.srcfile);
+	return is_same;
+}
+
+static void row__add_version(struct hist_entry *row, struct hist_entry *he)
+{
+	struct jit_versions *versions = row->jit_versions;
+	size_t nr = versions ? versions->nr : 0;
+
+	for (size_t i = 0; i < nr; i++) {
+		if (versions->at[i].ms.sym == he->ms.sym) {
+			versions->at[i].period += he->stat.period;
+			return;
+		}
 	}
-	node->priv = version;
-	return version;
+
+	versions = he->stat.period ?
+		   realloc(versions, sizeof(*versions) + (nr + 1) * sizeof(*versions->at)) : NULL;
+	if (!versions)
+		return;
+
+	versions->at[nr] = (struct jit_version){
+		.pid = thread__pid(he->thread), .period = he->stat.period,
+	};
+	map_symbol__copy(&versions->at[nr].ms, &he->ms);
+	versions->nr = nr + 1;
+	row->jit_versions = versions;
 }
 
 void hist_entry__merge_versions(struct hist_entry *row, struct hist_entry *he)
 {
-	struct jit_version *version;
-	bool is_new;
-
-	if (use_browser <= 0 || !is_jit(row->ms.sym) || !is_jit(he->ms.sym))
+	/* Only the TUI annotates a row. */
+	if (use_browser <= 0 || !is_same_function(row, he))
 		return;
 
-	mutex_lock(&row->hists->lock);
-	version = findnew_version(row, &is_new);
-	if (version && is_new)
-		version->period = row->stat.period;
-	version = findnew_version(he, &is_new);
-	if (version)
-		version->period += he->stat.period;
-	mutex_unlock(&row->hists->lock);
+	if (!row->jit_versions)
+		row__add_version(row, row);
+	row__add_version(row, he);
 
-	/* A row can be annotated only if its own symbol has samples, and not just callees. */
+	/* It offers that only if the row's own symbol has samples, and not just callees. */
 	if (!row->stat.period && hists__has(row->hists, sym)) {
 		map_symbol__exit(&row->ms);
 		map_symbol__copy(&row->ms, &he->ms);
@@ -94,46 +97,9 @@ void hist_entry__merge_versions(struct hist_entry *row, struct hist_entry *he)
 	}
 }
 
-void hists__drop_versions(struct hists *hists)
+void jit_versions__delete(struct jit_versions *versions)
 {
-	struct int_node *node;
-
-	if (!hists->jit_versions)
-		return;
-
-	intlist__for_each_entry(node, hists->jit_versions) {
-		if (node->priv)
-			map_symbol__exit(&((struct jit_version *)node->priv)->ms);
-		free(node->priv);
-	}
-	intlist__delete(hists->jit_versions);
-	hists->jit_versions = NULL;
-}
-
-int hists__versions(struct hists *hists, const struct symbol *sym, struct jit_version *versions,
-		    int max)
-{
-	struct int_node *node;
-	int nr = 0, order;
-
-	if (!hists->jit_versions)
-		return 0;
-
-	intlist__for_each_entry(node, hists->jit_versions) {
-		const struct jit_version *version = node->priv;
-		int place = nr;
-
-		if (!version || !version->period ||
-		    !symbols__order_jit(version->ms.sym, sym, &order) || order)
-			continue;
-
-		for (; place && versions[place - 1].period < version->period; place--) {
-			if (place < max)
-				versions[place] = versions[place - 1];
-		}
-		if (place < max)
-			versions[place] = *version;
-		nr += nr < max;
-	}
-	return nr;
+	for (size_t i = 0; versions && i < versions->nr; i++)
+		map_symbol__exit(&versions->at[i].ms);
+	free(versions);
 }

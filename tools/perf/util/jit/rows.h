@@ -9,28 +9,28 @@
 #include "map_symbol.h"
 
 struct hist_entry;
-struct hists;
 
-/** struct jit_version - One of the pieces of code that a row stands for. */
-struct jit_version {
-	struct map_symbol ms;
-	pid_t pid;
-	u64 period;
+/** struct jit_versions - The pieces of code that a row stands for, and that have samples. */
+struct jit_versions {
+	size_t nr;
+	struct jit_version {
+		struct map_symbol ms;
+		pid_t pid;
+		u64 period;
+	} at[];
 };
 
 /* Returns false if neither is a JIT's. Else @order is that of their rows. They can be NULL. */
 bool symbols__order_jit(const struct symbol *a, const struct symbol *b, int *order);
-/* Are two entries of one call chain other versions of one function, which will share a row? */
-bool hist_entry__is_other_version(const struct hist_entry *a, const struct hist_entry *b);
+/* Are two entries of one call chain versions of one function, which @collapse puts in one row? */
+bool hist_entry__is_other_version(struct hist_entry *a, const struct hist_entry *b,
+				  int64_t (*collapse)(struct hist_entry *a, struct hist_entry *b));
 
 /* @he is about to be added to @row. */
 void hist_entry__merge_versions(struct hist_entry *row, struct hist_entry *he);
-void hists__drop_versions(struct hists *hists);
+void jit_versions__delete(struct jit_versions *versions);
 
-/* Copy those that have the name of @sym to @versions, the hottest first. Returns how many. */
-int hists__versions(struct hists *hists, const struct symbol *sym, struct jit_version *versions,
-		    int max);
-/* In the TUI, let the user set @ms to one of its versions. Returns false if they choose none. */
-bool hists__choose_version(struct hists *hists, struct map_symbol *ms);
+/* In the TUI, if @ms is @row's, let the user set it to a version. False if they choose none. */
+bool hist_entry__choose_version(struct hist_entry *row, struct map_symbol *ms);
 
 #endif /* __PERF_JIT_ROWS_H */

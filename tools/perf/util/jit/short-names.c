@@ -24,12 +24,14 @@ static const char * const rules[] = {
 	"^[^ :[]+`[^ :[]+(\\[[^ ]*\\])::",
 	/* HotSpot: "int java.lang.String.indexOf(int)". Hidden classes have an address. */
 	"^([^ (:]+ )?[^ (:]+\\.[^ (:.]+(\\([^()]*\\))$",
-	"\\$[A-Za-z]+((\\$[0-9]+)?[./+]0x[0-9a-f]+)\\.",
-	/* Julia: "julia_det_1234", and "jfptr_det_1235" for its entry. */
-	"^(julia_|japi[0-9]_|jfptr_).*(_[0-9]+)$",
-	/* PHP: "JIT$hot", and "TRACE-12$hot$34". */
+	"\\$[$0-9A-Za-z]+([./+]0x[0-9a-f]+)\\.",
+	/* Julia: "julia_det_1234", and "jfptr_det_1235" for the wrapper that calls it. */
+	"^(julia_|japi[0-9]_).*(_[0-9]+)$",
+	"^jfptr_.*[^0-9](_[0-9]+)$",
+	/* PHP: "JIT$hot", and "TRACE-12$hot$34". Only its line tells one closure from another. */
 	"^(JIT\\$)",
-	"^(TRACE-[-0-9]+\\$).*(\\$[0-9]+)$",
+	"^(TRACE-[-0-9]+\\$)[^{]*(\\$[0-9]+)$",
+	"^(TRACE-[-0-9]+\\$)",
 	/* QEMU: "main+0x1c". */
 	"^[^ ]+(\\+0x[0-9a-f]+)$",
 };
