@@ -142,7 +142,8 @@ def row_script(bench: Harness) -> Results:
     source.write_bytes((lib / "typescriptServices.js").read_bytes()[:bench.scaled(1_500_000)])
     pid = bench.record(bench.ours, data, "-g", "--", "sh", "-c", '"$@" >/dev/null & echo $!; wait',
                        "sh", "node", "--perf-basic-prof", "--interpreted-frames-native-stack",
-                       lib / "tsc.js", "--allowJs", "--outDir", bench.row_dir / "out", source).output
+                       lib / "tsc.js", "--allowJs", "--outDir", bench.row_dir / "out",
+                       source).output
     bench.perf_maps.append(Path(f"/tmp/perf-{pid.strip()}.map"))
 
     def script(perf: str) -> float:
