@@ -90,6 +90,11 @@ bool map_name__is_deleted(const char *name)
 	return len > strlen(DELETED) && !strcmp(name + len - strlen(DELETED), DELETED);
 }
 
+size_t map_name__path_length(const char *name)
+{
+	return strlen(name) - (map_name__is_deleted(name) ? strlen(DELETED) : 0);
+}
+
 static enum content read_content(const char *name, const struct nsinfo *nsi)
 {
 	char magic[SELFMAG] = {};

@@ -3,6 +3,7 @@
 #define __PERF_MAP_KIND_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <linux/types.h>
 
 struct map;
@@ -48,5 +49,7 @@ bool map__is_pe(struct map *map);
 
 /* Was the file unlinked, or did it never have a path, when @name was taken? */
 bool map_name__is_deleted(const char *name);
+/* Without the mark that says so. */
+size_t map_name__path_length(const char *name);
 
 #endif /* __PERF_MAP_KIND_H */

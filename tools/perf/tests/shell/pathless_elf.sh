@@ -2,104 +2,13 @@
 # ELF files that have no path keep their names
 # SPDX-License-Identifier: GPL-2.0
 
-# The library sets most variables, and calls the cases.
+# The libraries set most variables, and call the cases.
 # shellcheck disable=SC2154,SC2317
 
 # shellcheck source=lib/profile.sh
 . "$(dirname "$0")/lib/profile.sh"
-
-# What runs a command as the user of the case.
-as_user=()
-spin=(test -w pathless spin)
-from_memfd=(./prog test -w pathless -- memfd app prog "${spin[@]}")
-record=(perf record -o perf.data -e cpu-clock:u -F 1000 --no-bpf-event)
-
-# Workloads end with their input.
-finish() {
-	exec 3>&-
-	wait
-}
-
-end_jobs() {
-	jobs -pr | xargs -r kill 2> /dev/null
-	finish
-}
-
-# in_own_folder COMMAND...: with an empty cache, and a copy of the workload as ./prog.
-in_own_folder() {
-	local status=0
-
-	rm -rf "$test_dir/case" "$buildid_dir"
-	mkdir "$test_dir/case" "$buildid_dir" && cd "$test_dir/case" &&
-		cp "${workload[0]}" prog && mkfifo input && : > ready || return
-	[ ${#as_user[@]} = 0 ] || chown -R 65534:65534 . "$buildid_dir"
-	exec 3<> input
-	"$@" || status=$?
-	end_jobs
-	cd "$test_dir" && return "$status"
-}
-
-# pathless_case TITLE COMMAND...
-pathless_case() {
-	run_case "$1${as_user:+, as nobody}" in_own_folder "${@:2}"
-}
-
-start() {
-	"${as_user[@]}" "$@" < input 3>&- >> ready &
-}
-
-# is_spinning COUNT: sets $pid to the newest of that many workloads.
-is_spinning() {
-	pid=$(sed -n "$1s/^ready //p" ready)
-	[ -n "$pid" ]
-}
-
-start_spinning() {
-	start "$@"
-	wait_until is_spinning 1
-}
-
-launch() {
-	start "${record[@]}" "$@" 2> stderr
-	recorder=$!
-	wait_until is_spinning 1 || fail "$(cat stderr)" || return
-	wait_for_user_time "$pid" 0.1
-}
-
-# The command that perf record runs tells that recording has begun, and lasts as long.
-attach() {
-	start "${record[@]}" "$@" -p "$pid" -- sh -c ': > attached; exec cat' 2> stderr
-	recorder=$!
-	wait_until test -e attached || fail "$(cat stderr)" || return
-	wait_for_user_time "$pid" 0.1
-}
-
-holds() {
-	find "/proc/$recorder/fd" -lname "$1" 2> /dev/null | grep -q .
-}
-
-# expect_named [FILE]
-# shellcheck disable=SC2120
-expect_named() {
-	local file=${1:-perf.data} count
-
-	count=$("${as_user[@]}" perf script -i "$file" -F ip,sym | grep -c ' pathless_loop$')
-	[ "$count" -ge 20 ] || fail "pathless_loop has $count samples in $file"
-}
-
-expect_not_cached() {
-	[ ! -e "$cached" ] || fail "The file is in the cache"
-}
-
-# The same code, with another name for the loop and another build id.
-make_upgrade() {
-	local note
-
-	LC_ALL=C sed s/pathless_loop/upgraded_loop/g "${workload[0]}" > "$1"
-	note=$(LC_ALL=C grep -obUaP '\x03\x00\x00\x00GNU\x00' "$1" | cut -d : -f 1 | head -n 1)
-	printf 'next' | dd of="$1" bs=1 seek=$((note + 8)) conv=notrunc status=none
-	chmod 755 "$1"
-}
+# shellcheck source=lib/pathless.sh
+. "$(dirname "$0")/lib/pathless.sh"
 
 test_memfd() {
 	local option
@@ -200,7 +109,7 @@ test_upgrade() {
 	launch "$@" -- sh -c "exec 4<&0; ./prog ${spin[*]} <&4 &
 		read _ < upgraded; ./prog ${spin[*]}; wait" || return
 	old=$pid
-	mv next prog && wait_until holds '*/prog (deleted)' && : > upgraded &&
+	mv next prog && : > upgraded &&
 		wait_until is_spinning 2 || return
 	wait_for_user_time "$pid" 0.1
 	finish
@@ -218,15 +127,14 @@ test_renamed() {
 	mv prog dir
 	make_upgrade next
 	start_spinning dir/prog "${spin[@]}" && attach "${@:3}" &&
-		mv "$1" "$2" && mkdir -p dir && mv next dir/prog &&
-		wait_until holds "$PWD/$2*" && finish && expect_named
+		mv "$1" "$2" && mkdir -p dir && mv next dir/prog && finish && expect_named
 }
 
 test_budget() {
 	truncate -s 3G prog
 	start_spinning ./prog "${spin[@]}" && rm prog && attach && finish && expect_not_cached ||
 		return
-	grep -q "GiB in all" stderr || fail "No word of the limit"
+	grep -q "no more than 2 GiB" stderr || fail "No word of the limit"
 }
 
 test_many_memfds() {
@@ -242,14 +150,7 @@ unprivileged_cases() {
 	pathless_case "A deleted library, still open" test_library open
 }
 
-need_machine_code
-profile_setup
-trap 'end_jobs; profile_cleanup' EXIT
-share_with_nobody || exit 1
-
-id=$(perf buildid-list -i "${workload[0]}" 2> /dev/null)
-[ -n "$id" ] || skip_all "perf has no build id"
-cached=$buildid_dir/.build-id/${id:0:2}/${id:2}
+pathless_setup
 
 # Where build ids are in mmap events by default, the table is the other way to record them.
 for table in "" --no-buildid-mmap; do

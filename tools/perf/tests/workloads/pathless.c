@@ -3,9 +3,10 @@
  * Run ELF code that has no path.
  *
  *   pathless memfd NAME FILE ARG...  exec FILE from a memfd called NAME
- *   pathless map open|close FILE     spin in a second mapping of FILE, which is a
- *                                    copy of this program, as in a library; keep
- *                                    its descriptor or not
+ *   pathless map open|close FILE [OFFSET]
+ *                                    spin in a second mapping of FILE, which has a
+ *                                    copy of this program at OFFSET, as in a
+ *                                    library; keep its descriptor or not
  *   pathless jit COUNT               map COUNT memfds of no ELF file, then spin
  *   pathless spin                    spin in this program
  *   pathless thread                  at the first byte of input, end the main
@@ -110,9 +111,9 @@ static int find_loop_offset(struct dl_phdr_info *info, size_t size __maybe_unuse
 	return 1;
 }
 
-static int spin_in_mapping(int fd, off_t size, bool keep_open)
+static int spin_in_mapping(int fd, off_t start, off_t end, bool keep_open)
 {
-	char *image = mmap(NULL, size, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+	char *image = mmap(NULL, end - start, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, start);
 	size_t offset = 0;
 
 	if (image == MAP_FAILED) {
@@ -156,7 +157,7 @@ static int pathless(int argc, const char **argv)
 		return spin_among_memfds(atoi(argv[1]));
 
 	if (argc < 3 || (strcmp(argv[0], "memfd") && strcmp(argv[0], "map"))) {
-		fputs("Arguments: spin | thread | jit COUNT | map open|close FILE |\n"
+		fputs("Arguments: spin | thread | jit COUNT | map open|close FILE [OFFSET] |\n"
 		      "           memfd NAME FILE ARG...\n", stderr);
 		return 1;
 	}
@@ -169,7 +170,8 @@ static int pathless(int argc, const char **argv)
 
 	if (!strcmp(argv[0], "memfd"))
 		return exec_memfd(argv[1], fd, st.st_size, argv + 2);
-	return spin_in_mapping(fd, st.st_size, !strcmp(argv[1], "open"));
+	return spin_in_mapping(fd, argc > 3 ? atol(argv[3]) : 0, st.st_size,
+			       !strcmp(argv[1], "open"));
 }
 
 #else

@@ -11,6 +11,8 @@
 #include "addr_location.h"
 #include "debug.h"
 #include "intlist.h"
+#include "kept-files/missing.h"
+#include "kept-files/table.h"
 #include "machine.h"
 #include "map.h"
 #include "maps.h"
@@ -132,6 +134,7 @@ struct jit_notes {
 	/* Guards the notes, which are by pid and cause. */
 	struct mutex lock;
 	struct intlist *notes;
+	struct missing_files files;
 	struct broken_stacks stacks;
 	bool has_shown, has_met_jit;
 	/* Of the last sample, whose chain is unwound next. */
@@ -189,11 +192,7 @@ static const char *find_remedy(struct thread *thread, int cause)
 
 void thread__printable_comm(struct thread *thread, char *comm, size_t size)
 {
-	scnprintf(comm, size, "%s", thread__comm_str(thread));
-	for (char *c = comm; *c; c++) {
-		if ((u8)*c < ' ' || *c == 0x7f)
-			*c = '?';
-	}
+	printable_name(comm, thread__comm_str(thread), size);
 }
 
 static struct note *note__new(struct thread *thread, int cause, const char *detail)
@@ -234,8 +233,16 @@ void jit_notes__count(struct machine *machine, struct addr_location *al, u64 tim
 		cause = CAUSE_PE_FILE;
 
 	/* With no perf map to show that there is a JIT, a private file is more likely a library. */
-	if (!cause || (cause == CAUSE_NO_MAP && map_kind__is_file(map__kind(al->map)) &&
-		       map__kind(al->map) != MAP_KIND__WRITABLE_FILE))
+	if (cause == CAUSE_NO_MAP && map_kind__is_file(map__kind(al->map)) &&
+	    map__kind(al->map) != MAP_KIND__WRITABLE_FILE)
+		cause = 0;
+
+	if (!cause && al->map && !al->sym) {
+		mutex_lock(&notes->lock);
+		missing_files__count(&notes->files, machine, al->map, time);
+		mutex_unlock(&notes->lock);
+	}
+	if (!cause)
 		return;
 
 	mutex_lock(&notes->lock);
@@ -344,6 +351,7 @@ static void jit_notes__print(struct jit_notes *notes)
 	size_t nr = 0;
 
 	mutex_lock(&notes->lock);
+	missing_files__format(&notes->files, READ_ONCE(notes->nr_samples), &text);
 	sorted = calloc(intlist__nr_entries(notes->notes) + 1, sizeof(*sorted));
 	intlist__for_each_entry(node, notes->notes) {
 		if (sorted)
@@ -391,6 +399,7 @@ void jit_notes__stop(struct machine *machine)
 	intlist__for_each_entry(node, notes->notes)
 		free(node->priv);
 	intlist__delete(notes->notes);
+	missing_files__exit(&notes->files);
 	mutex_destroy(&notes->lock);
 	zfree(&machine->jit_notes);
 }

@@ -24,7 +24,7 @@
 /* The image takes address space, though no memory. */
 #define MAX_IMAGE_BYTES		(sizeof(long) == 8 ? 1ULL << 36 : 1ULL << 30)
 
-static bool elf_file__load(struct elf_file *file, u64 offset, size_t size)
+bool elf_file__load(struct elf_file *file, u64 offset, size_t size)
 {
 	return offset <= file->size && size <= file->size - offset &&
 	       pread(file->fd, file->image + offset, size, file->base + offset) == (ssize_t)size;
@@ -96,6 +96,15 @@ bool elf_image__read_build_id(int fd, u64 base, u64 size, struct build_id *bid)
 	return found;
 }
 
+bool elf_file__read_section_names(struct elf_file *file, GElf_Shdr *names)
+{
+	size_t size = gelf_fsize(file->elf, ELF_T_SHDR, file->ehdr.e_shnum, EV_CURRENT);
+
+	return size && elf_file__load(file, file->ehdr.e_shoff, size) &&
+	       gelf_getshdr(elf_getscn(file->elf, file->ehdr.e_shstrndx), names) &&
+	       names->sh_type == SHT_STRTAB;
+}
+
 /* No loader maps the section headers, so a copy of memory has other bytes there, or none. */
 bool elf_file__is_whole(int fd)
 {
@@ -103,13 +112,8 @@ bool elf_file__is_whole(int fd)
 	bool is_whole = elf_file__open(&file, fd, /*base=*/0, fd__size(fd));
 	GElf_Shdr names;
 
-	if (is_whole && file.ehdr.e_shnum) {
-		size_t size = gelf_fsize(file.elf, ELF_T_SHDR, file.ehdr.e_shnum, EV_CURRENT);
-
-		is_whole = elf_file__load(&file, file.ehdr.e_shoff, size) &&
-			   gelf_getshdr(elf_getscn(file.elf, file.ehdr.e_shstrndx), &names) &&
-			   names.sh_type == SHT_STRTAB;
-	}
+	if (is_whole && file.ehdr.e_shnum)
+		is_whole = elf_file__read_section_names(&file, &names);
 	elf_file__close(&file);
 	return is_whole;
 }

@@ -25,6 +25,10 @@ struct elf_file {
 /* It is the @size bytes at @base of @fd. Call elf_file__close() even if this fails. */
 bool elf_file__open(struct elf_file *file, int fd, u64 base, u64 size);
 void elf_file__close(struct elf_file *file);
+/* Read some bytes into the image. */
+bool elf_file__load(struct elf_file *file, u64 offset, size_t size);
+/* Read all section headers, and get that of their names. */
+bool elf_file__read_section_names(struct elf_file *file, GElf_Shdr *names);
 /* The start of a segment, up to 64 KiB, or NULL. */
 Elf_Data *elf_file__read_segment(struct elf_file *file, const GElf_Phdr *phdr, Elf_Type type);
 #endif

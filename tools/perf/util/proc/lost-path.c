@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Notice that a mapped ELF file has lost its path, and search its process for it. */
+/* Search a live process for a mapped ELF file that has lost its path. */
 #include "lost-path.h"
 
 #include <dirent.h>
@@ -8,7 +8,6 @@
 #include <string.h>
 #include <unistd.h>
 #include <linux/kernel.h>
-#include <linux/string.h>
 
 #include "elf-file.h"
 #include "map-kind.h"
@@ -86,45 +85,6 @@ static int open_from_descriptors(const struct mapped_file *file)
 	}
 	closedir(dir);
 	return fd;
-}
-
-/* @now is from a link in /proc, and so starts at our root, not at the process's. */
-static bool is_recorded_path(const struct mapped_file *file, const char *now)
-{
-	char link[PROC_LINK_SIZE], root[PATH_MAX];
-
-	if (map_name__is_deleted(now))
-		return false;
-	if (!strcmp(now, file->name))
-		return true;
-
-	scnprintf(link, sizeof(link), "/proc/%d/root", file->pid);
-	return strstarts(now, proc__read_link(link, root)) &&
-	       !strcmp(now + strlen(root), file->name);
-}
-
-static bool range_has_its_name(const struct mapped_file *file, char name[PATH_MAX])
-{
-	char link[PROC_LINK_SIZE];
-
-	return mapped_file__has_name(file, proc__read_link(mapped_file__link(file, link), name));
-}
-
-enum path_state mapped_file__path_state(struct mapped_file *file)
-{
-	char name[PATH_MAX];
-	int fd;
-
-	if (range_has_its_name(file, name) ||
-	    (locate(file, /*any_name=*/false, /*header=*/NULL) && range_has_its_name(file, name)))
-		return is_recorded_path(file, name) ? PATH_STATE__LINKED : PATH_STATE__LOST;
-
-	fd = open_renamed(file);
-	if (fd < 0)
-		return PATH_STATE__UNMAPPED;
-
-	close(fd);
-	return PATH_STATE__LOST;
 }
 
 static void read_build_id_from_memory(struct mapped_file *file)

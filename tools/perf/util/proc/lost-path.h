@@ -6,17 +6,6 @@
 
 struct mapped_file;
 
-enum path_state {
-	PATH_STATE__LINKED,
-	/* Deleted or renamed: its recorded path no longer leads to it. */
-	PATH_STATE__LOST,
-	/* The process no longer maps it, or we may not look. */
-	PATH_STATE__UNMAPPED,
-};
-
-/* Looks only at /proc, unless the file seems to have been renamed. May update the range. */
-enum path_state mapped_file__path_state(struct mapped_file *file);
-
 /*
  * Like mapped_file__open(), and fill in the build id if the event had none. That
  * can succeed though the file cannot be opened. With @search, also try the ways

@@ -81,9 +81,12 @@ static int open_if_same(const struct mapped_file *file, int handle, bool any_nam
 	if (handle < 0)
 		return handle;
 
-	/* On btrfs and overlayfs the device differs from the event's, so the name stands in. */
+	/*
+	 * On btrfs and overlayfs the device differs from the event's, so the name stands
+	 * in. overlayfs can also set the high bits of an inode number.
+	 */
 	scnprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
-	if (!fstat(handle, &st) && (!file->ino || st.st_ino == file->ino) &&
+	if (!fstat(handle, &st) && (!file->ino || (u32)st.st_ino == (u32)file->ino) &&
 	    (any_name || mapped_file__has_name(file, proc__read_link(link, name))))
 		fd = untrusted_file__reopen(handle);
 	close(handle);

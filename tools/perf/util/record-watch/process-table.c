@@ -164,13 +164,17 @@ void process_table__event(struct process_table *table, const union perf_event *e
 	process_table__put(table, process);
 }
 
-void process_table__sampled(struct process_table *table, pid_t pid)
+void process_table__sampled(struct process_table *table, pid_t pid, u64 ip)
 {
 	/* A process is sampled as it exits too, after the event that says so. */
 	struct watched_process *process = process_table__get(table, pid, /*is_alive=*/false);
 
-	for (struct process_client *c = table->clients; process && c; c = c->next)
-		c->sampled(c, process);
+	for (struct process_client *c = table->clients; process && c; c = c->next) {
+		if (c->sampled)
+			c->sampled(c, process);
+		if (c->ran)
+			c->ran(c, process, ip);
+	}
 	process_table__put(table, process);
 }
 

@@ -52,9 +52,9 @@ enum watch_pace {
 /**
  * struct process_client - Code that needs to see processes while they live.
  *
- * It has every callback but @hit. They run one at a time, in the order of the events,
- * beside perf's own threads: they must leave the session, its machines and its
- * dsos alone. Times are those of the recording's clock, and 0 where it has none.
+ * @sampled, @ran and @hit are optional. All run one at a time, in the order of the
+ * events, beside perf's own threads: they must leave the session, its machines and
+ * its dsos alone. Times are those of the recording's clock, and 0 where it has none.
  */
 struct process_client {
 	struct process_client *next;
@@ -67,6 +67,8 @@ struct process_client {
 	void (*forked)(struct process_client *client, struct watched_process *child,
 		       struct watched_process *parent);
 	void (*sampled)(struct process_client *client, struct watched_process *process);
+	/** @ran: It was sampled at @ip. 0 stands for any address, as in a call chain. */
+	void (*ran)(struct process_client *client, struct watched_process *process, u64 ip);
 	/** @hit: Its samples have these addresses: see ring_peek__want_addresses(). */
 	void (*hit)(struct process_client *client, struct watched_process *process,
 		    const u64 *addresses, size_t nr);
@@ -103,7 +105,7 @@ void process_table__add_client(struct process_table *table, struct process_clien
 
 bool process_table__wants(const union perf_event *event);
 void process_table__event(struct process_table *table, const union perf_event *event, u64 time);
-void process_table__sampled(struct process_table *table, pid_t pid);
+void process_table__sampled(struct process_table *table, pid_t pid, u64 ip);
 void process_table__hit(struct process_table *table, pid_t pid, const u64 *addresses, size_t nr);
 /* End a batch of events. */
 enum watch_pace process_table__tick(struct process_table *table, u64 now);

@@ -30,7 +30,7 @@
 #include "ring-walk.h"
 #include "sample.h"
 
-#define RECENT_PIDS		64
+#define RECENT_BITS		8
 #define KNOWN_ADDRESS_BITS	13
 #define ADDRESSES_AN_ENTRY	128
 /* TID, TIME, ID, STREAM_ID, CPU and IDENTIFIER. */
@@ -44,8 +44,8 @@ struct ring_cursor {
 	u64 pos, address_pos, read_pos;
 	/* The filter's, as of the last second pass. */
 	unsigned int nr_late;
-	/* The pids already queued as sampled since the last ring_peek__take(). */
-	pid_t recent[RECENT_PIDS];
+	/* The pages queued as sampled since the last ring_peek__take(), mixed with their pids. */
+	u64 recent[1 << RECENT_BITS];
 	/* Some of the addresses that were queued, each mixed with its pid and the epoch. */
 	u64 known[1 << KNOWN_ADDRESS_BITS];
 	u64 copy[PERF_SAMPLE_MAX_SIZE / sizeof(u64)];
@@ -91,15 +91,17 @@ struct queued_event *queued_event__new(const union perf_event *event, u64 time)
 }
 
 /* With no memory the watch misses an entry, which costs names but no samples. */
-static void queue_sampled(struct list_head *queue, pid_t pid, u64 time, const u64 *addresses,
-			  u32 nr)
+static void queue_sampled(struct list_head *queue, pid_t pid, u64 time, u64 ip,
+			  const u64 *addresses, u32 nr)
 {
 	struct queued_event *entry = malloc(sizeof(*entry) + nr * sizeof(*addresses));
 
 	if (!entry)
 		return;
 
-	*entry = (struct queued_event){ .time = time, .sampled_pid = pid, .nr_addresses = nr };
+	*entry = (struct queued_event){
+		.time = time, .sampled_pid = pid, .nr_addresses = nr, .ip = ip,
+	};
 	for (u32 i = 0; i < nr; i++)
 		entry->event[i] = addresses[i];
 	list_add_tail(&entry->node, queue);
@@ -130,16 +132,25 @@ static void ring_peek__note_memory(struct ring_peek *peek, const union perf_even
 		jit_filter__add(peek->filter, mmap2->start, mmap2->len, /*is_late=*/false);
 }
 
-/* Only the pid is read: parsing whole samples would be a cost for every recording. */
-static pid_t sample_pid(const struct evsel *evsel, const union perf_event *event)
+/* Only two fields are read: parsing whole samples would be a cost for every recording. */
+static void ring_cursor__note_sample(struct ring_cursor *cursor, const struct evsel *evsel,
+				     const union perf_event *event, u64 time,
+				     struct list_head *queue)
 {
-	u64 type = evsel->core.attr.sample_type;
+	u64 type = evsel->core.attr.sample_type, ip = 0, key;
 	int words_before = hweight64(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP));
 	pid_t pid = 0;
 
 	if (type & PERF_SAMPLE_TID)
 		memcpy(&pid, &event->sample.array[words_before], sizeof(pid));
-	return pid;
+	if ((type & PERF_SAMPLE_IP) && !(type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_BRANCH_STACK)))
+		ip = event->sample.array[words_before - 1];
+
+	key = (ip >> 12) ^ (u64)pid << 40;
+	if (pid > 0 && cursor->recent[hash_64(key, RECENT_BITS)] != key) {
+		cursor->recent[hash_64(key, RECENT_BITS)] = key;
+		queue_sampled(queue, pid, time, ip, /*addresses=*/NULL, /*nr=*/0);
+	}
 }
 
 static void ring_peek__find_events(struct ring_peek *peek, struct ring_cursor *cursor,
@@ -164,12 +175,7 @@ static void ring_peek__find_events(struct ring_peek *peek, struct ring_cursor *c
 		evsel__parse_sample_timestamp(evsel, event, &time);
 		newest = max(newest, time);
 		if (event->header.type == PERF_RECORD_SAMPLE) {
-			pid_t pid = sample_pid(evsel, event);
-
-			if (pid > 0 && cursor->recent[pid % RECENT_PIDS] != pid) {
-				cursor->recent[pid % RECENT_PIDS] = pid;
-				queue_sampled(before, pid, time, /*addresses=*/NULL, /*nr=*/0);
-			}
+			ring_cursor__note_sample(cursor, evsel, event, time, before);
 		} else if (process_table__wants(event)) {
 			entry = queued_event__new(event, time);
 			if (entry)
@@ -196,7 +202,7 @@ static void address_finder__flush(struct address_finder *finder)
 	u64 time = finder->sample.time == (u64)-1 ? 0 : finder->sample.time;
 
 	if (finder->nr_found)
-		queue_sampled(&finder->seen, finder->sample.pid, time, finder->found,
+		queue_sampled(&finder->seen, finder->sample.pid, time, /*ip=*/0, finder->found,
 			      finder->nr_found);
 	finder->nr_found = 0;
 }

@@ -21,6 +21,8 @@ struct queued_event {
 	pid_t sampled_pid;
 	/** @nr_addresses: With @sampled_pid, @event is so many addresses of those samples. */
 	u32 nr_addresses;
+	/** @ip: With @sampled_pid and no addresses, as process_table__sampled() takes it. */
+	u64 ip;
 	u64 event[];
 };
 

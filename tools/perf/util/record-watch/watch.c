@@ -162,7 +162,7 @@ static enum watch_pace record_watch__tick(struct record_watch *watch, bool was_w
 			process_table__hit(table, entry->sampled_pid, entry->event,
 					   entry->nr_addresses);
 		else if (entry->sampled_pid)
-			process_table__sampled(table, entry->sampled_pid);
+			process_table__sampled(table, entry->sampled_pid, entry->ip);
 		else
 			process_table__event(table, (void *)entry->event, entry->time);
 	}

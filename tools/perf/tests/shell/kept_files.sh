@@ -1,0 +1,251 @@
+#!/bin/bash
+# perf record keeps each sampled file that its path no longer leads to
+# SPDX-License-Identifier: GPL-2.0
+
+# The libraries set most variables, and call the cases.
+# shellcheck disable=SC2154,SC2317
+
+# shellcheck source=lib/hugetlb.sh
+. "$(dirname "$0")/lib/hugetlb.sh"
+# shellcheck source=lib/profile.sh
+. "$(dirname "$0")/lib/profile.sh"
+# shellcheck source=lib/pathless.sh
+. "$(dirname "$0")/lib/pathless.sh"
+
+# with_no_id COMMAND...
+with_no_id() {
+	remove_build_id prog && "$@"
+}
+
+need_mounts() {
+	mkdir mnt
+	{ have_private_mounts && unshare -m mount -t tmpfs none mnt 2> /dev/null; } ||
+		skip "needs root and a mount namespace"
+}
+
+nr_copies() {
+	find "$buildid_dir" -name elf -path "*/$1/*" | wc -l
+}
+
+expect_copies() {
+	[ "$(nr_copies "$1")" = "$2" ] || fail "$(nr_copies "$1") copies of $1, not $2"
+}
+
+# expect_only PID SYMBOL: all that process's names for the loop are this one.
+expect_only() {
+	local names
+
+	names=$("${as_user[@]}" perf script -i perf.data -F pid,ip,sym 2> /dev/null |
+		awk -v pid="$1" '$1 == pid && $3 ~ /^(pathless|upgraded)_loop$/ { print $3 }' | sort -u)
+	[ "$names" = "$2" ] || fail "Process $1 has the names '$names', not '$2'"
+}
+
+# in_container FILE: runs it as mnt/app, which exists nowhere else.
+in_container() {
+	echo "unshare -m sh -c 'mount -t tmpfs none mnt && cp $1 mnt/app && mnt/app ${spin[*]} &&
+		umount mnt'"
+}
+
+test_container() {
+	need_mounts || return
+	launch "$@" -- sh -c "$(in_container prog) && : > unmounted" && finish && expect_named &&
+		expect_copies app 1 || return
+	[ -e unmounted ] || fail "The unmount failed: $(cat stderr)"
+}
+
+test_container_attached() {
+	need_mounts && start_spinning sh -c "$(in_container prog)" && attach && finish &&
+		expect_named
+}
+
+# Each has a file of its own at one path, perhaps with one device and inode number.
+test_containers_in_turn() {
+	local first
+
+	need_mounts && make_upgrade next || return
+	[ $# = 0 ] || remove_build_id next
+	mkfifo first
+	exec 4<> first
+	launch -- sh -c "$(in_container prog) < first; $(in_container next)" 4>&- || return
+	first=$pid
+	exec 4>&-
+	wait_until is_spinning 2 && wait_for_user_time "$pid" 0.1 && finish &&
+		expect_only "$first" pathless_loop && expect_only "$pid" upgraded_loop
+}
+
+test_one_image() {
+	local run="unshare -m sh -c 'mount --bind image mnt && timeout 0.1 mnt/prog ${spin[*]}'"
+
+	need_mounts && mkdir image && mv prog image || return
+	start "${record[@]}" -- sh -c "for i in 1 2 3 4 5 6 7 8; do $run; done" 2> stderr
+	wait_until is_spinning 8 && finish && expect_named && expect_copies prog 1
+}
+
+# test_afterwards COMMAND: it runs as soon as the program has exited.
+test_afterwards() {
+	make_upgrade next
+	remove_build_id next
+	launch -- sh -c "./prog ${spin[*]}; $1" && finish && expect_only "$pid" "${2-pathless_loop}"
+}
+
+test_both_versions() {
+	local old
+
+	make_upgrade next
+	remove_build_id next
+	launch -- sh -c "timeout 0.5 ./prog ${spin[*]}; $1; ./prog ${spin[*]}" || return
+	old=$pid
+	wait_until is_spinning 2 && wait_for_user_time "$pid" 0.1 && finish &&
+		expect_only "$old" "$2" && expect_only "$pid" upgraded_loop
+}
+
+# The test unmounts, as the user of the case may not.
+test_unmount() {
+	local status=0
+
+	need_mounts && mount -t tmpfs none mnt && cp prog mnt || return
+	launch -- sh -c "timeout 1 mnt/prog ${spin[*]}; : > ended; exec cat" &&
+		wait_until test -e ended || status=1
+	umount mnt || { umount -l mnt; status=1; }
+	[ $status = 0 ] && finish && expect_named
+}
+
+test_pipe() {
+	start sh -c "${record[*]} -q -o - ${from_memfd[*]} > pipe.data" 2> ready
+	wait_until is_spinning 1 && wait_for_user_time "$pid" 0.2 && finish &&
+		expect_named - < pipe.data
+}
+
+test_pipe_attached() {
+	start_spinning ./prog "${spin[@]}" && rm prog &&
+		"${record[@]}" -q -o - -p "$pid" -- sleep 0.5 > pipe.data && expect_named - < pipe.data
+}
+
+test_archive() {
+	launch "${from_memfd[@]}" && finish &&
+		PERF_BUILDID_DIR=$buildid_dir perf archive perf.data > /dev/null 2> stderr ||
+		fail "$(cat stderr)" || return
+	rm -r "$buildid_dir" && mkdir "$buildid_dir" && tar xf perf.data.tar.bz2 -C "$buildid_dir" &&
+		expect_named && perf inject -i perf.data -o injected.data && expect_named injected.data
+}
+
+test_zip() {
+	local first
+
+	make_upgrade next
+	[ $# = 0 ] || remove_build_id next
+	make_zip app.apk prog next
+	launch -- sh -c "timeout 0.5 ${workload[*]} pathless map close app.apk ${offsets[0]}
+		${workload[*]} pathless map close app.apk ${offsets[1]}" || return
+	first=$pid
+	wait_until is_spinning 2 && wait_for_user_time "$pid" 0.1 && finish && rm app.apk &&
+		expect_only "$first" pathless_loop && expect_only "$pid" upgraded_loop || return
+	perf script -fi perf.data -F ip,dso | grep -q '/app.apk!/next)$' ||
+		fail "No dso is the member"
+}
+
+test_zip_lines() {
+	local cc=(cc -g -O1 -fomit-frame-pointer)
+
+	command -v cc > /dev/null || skip "no C compiler" || return
+	has_unwinder || skip "perf is built with no DWARF unwinder" || return
+	cat > lib.c <<-'END'
+	static __attribute__((noinline)) void inner(void) { for (volatile int i = 0; i < 1e8; i++); }
+	int outer(void) { inner(); return 0; }
+	END
+	cat > loader.c <<-'END'
+	#include <elf.h>
+	#include <fcntl.h>
+	#include <stdlib.h>
+	#include <sys/mman.h>
+	int main(int argc, char **argv)
+	{
+		char *lib = mmap(0, 65536, PROT_READ | PROT_EXEC, MAP_PRIVATE, open(argv[1], O_RDONLY),
+				 atol(argv[2]));
+
+		return ((int (*)(void))(lib + ((Elf64_Ehdr *)lib)->e_entry))() + !argc;
+	}
+	END
+	"${cc[@]}" -shared -fPIC -nostdlib -Wl,-e,outer -o lib.so lib.c &&
+		"${cc[@]}" -o loader loader.c && make_zip app.jar lib.so &&
+		"${record[@]}" -q -F 200 --call-graph dwarf --user-callchains \
+			./loader app.jar "${offsets[0]}" && rm lib.so app.jar || return
+	perf script -i perf.data --no-inline -F ip,sym,srcline | tr -d '\n' |
+		grep -q 'inner *lib.c:1.* outer *lib.c:2.* main' ||
+		fail "No stack leads through the member's lines to main()"
+}
+
+test_unreadable() {
+	[ "$(id -u)" = 0 ] || skip "needs root" || return
+	chmod 711 . prog
+	launch -- sh -c "${as_nobody[*]} ./prog ${spin[*]}; rm prog" && finish &&
+		expect_copies prog 0 || return
+	grep -q "may not read" stderr || fail "No word of it: $(cat stderr)"
+}
+
+test_owner_only() {
+	launch "${from_memfd[@]}" && finish && expect_named || return
+	[ -z "$(find "$buildid_dir" -name elf -path '*deleted*' -perm /077)" ] ||
+		fail "Others may read the copy"
+}
+
+test_ordinary() {
+	launch ./prog "${spin[@]}" && finish && expect_named && expect_copies prog 0
+}
+
+test_not_sampled() {
+	start_spinning ./prog "${spin[@]}" && rm prog && kill -STOP "$pid" || return
+	"${record[@]}" -q -p "$pid" -- sleep 0.2
+	kill -CONT "$pid" && expect_copies 'prog (deleted)' 0
+}
+
+test_descriptors() {
+	local i run="for i in \$(seq 60); do timeout 0.03 ./sh\$i -c 'while :; do :; done'; done"
+
+	for i in $(seq 60); do
+		cp "$BASH" "sh$i" && remove_build_id "sh$i"
+	done
+	local record=(prlimit "--nofile=$((2 * $(nproc) + 48))" "${record[@]}")
+
+	launch -- sh -c "$run; ./prog ${spin[*]}; rm prog" && finish && expect_named || return
+	! grep -i "too many open" stderr
+}
+
+enter_private_mounts "$0" "$@"
+pathless_setup
+
+for id in "" with_no_id; do
+	how=${id:+, with no build id}
+	pathless_case "A container that exits$how" $id test_container
+	pathless_case "The same, attached$how" $id test_container_attached
+	pathless_case "Two containers with other files at one path$how" $id \
+		test_containers_in_turn $id
+	pathless_case "The containers of one image store it once$how" $id test_one_image
+	pathless_case "Removed at exit$how" $id test_afterwards "rm prog"
+	pathless_case "Replaced at exit$how" $id test_afterwards "mv next prog"
+	pathless_case "Replaced, and run again$how" $id \
+		test_both_versions "mv next prog" pathless_loop
+	pathless_case "A file system that is unmounted$how" $id test_unmount
+	pathless_case "A pipe$how" $id test_pipe
+	pathless_case "The same, attached$how" $id test_pipe_attached
+	pathless_case "perf archive and perf inject$how" $id test_archive
+	pathless_case "Members of an archive$how" $id test_zip $id
+done
+pathless_case "A container that exits, with --no-buildid-mmap" test_container --no-buildid-mmap
+pathless_case "A file that is overwritten gets no wrong names" with_no_id \
+	test_afterwards "cat next > prog" ""
+pathless_case "The same, and run again" with_no_id test_both_versions "cat next > prog" ""
+pathless_case "Source lines and unwinding in a member" test_zip_lines
+pathless_case "Root keeps no file that the process's user may not read" test_unreadable
+pathless_case "Only its owner can read a copy" with_no_id test_owner_only
+pathless_case "A program that stays is not copied" with_no_id test_ordinary
+pathless_case "Nor is one that has no samples" test_not_sampled
+pathless_case "More files than descriptors" with_no_id test_descriptors
+
+if [ "$(id -u)" = 0 ] && may_profile "${as_nobody[@]}"; then
+	as_user=("${as_nobody[@]}")
+	pathless_case "Removed at exit" with_no_id test_afterwards "rm prog"
+	pathless_case "A file system that is unmounted" with_no_id test_unmount
+	pathless_case "Members of an archive" test_zip
+fi
+finish_cases

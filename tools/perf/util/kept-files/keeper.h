@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef __PERF_KEPT_FILES_KEEPER_H
+#define __PERF_KEPT_FILES_KEEPER_H
+
+#include <stdbool.h>
+
+struct file_keeper;
+struct perf_session;
+struct record_watch;
+
+/** struct file_keeper_opts - How perf record was asked to record. */
+struct file_keeper_opts {
+	bool has_build_ids, caches_build_ids, is_pipe;
+	/** @counts_all: Each mapping counts as sampled. */
+	bool counts_all;
+};
+
+/* The result belongs to @watch. It may be NULL. */
+struct file_keeper *file_keeper__new(struct record_watch *watch,
+				     const struct file_keeper_opts *opts);
+
+/* Keep what has lost its path by now. Call before a perf.data's events are read back. */
+void file_keeper__end_file(struct file_keeper *keeper, struct perf_session *session);
+
+#endif /* __PERF_KEPT_FILES_KEEPER_H */

@@ -1,0 +1,333 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Build ids for mappings whose path does not tell which file they were.
+ *
+ * The build-id table has one id for a path. But a path can lead to several files,
+ * one after another or in several containers, and an archive holds several. So
+ * these entries go by what an mmap event has: the inode, the offset and the time.
+ */
+#include "table.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <linux/kernel.h>
+#include <linux/string.h>
+
+#include "dso.h"
+#include "event.h"
+#include "evlist.h"
+#include "evsel.h"
+#include "header.h"
+#include "intlist.h"
+#include "machine.h"
+#include "map-kind.h"
+#include "map.h"
+#include "maps.h"
+#include "sample.h"
+#include "session.h"
+#include "thread.h"
+#include "util.h"
+
+#define PREFIX "[kept %u:%u %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %u]"
+
+/* The machine has a list of these for each inode number. */
+struct entry {
+	struct entry *next;
+	struct kept_file file;
+};
+
+static const char * const texts[NOT_KEPT__NR][2] = {
+	[NOT_KEPT__GONE] = {
+		"it was gone before perf record could take hold of it",
+		"Have the process live a little longer, or leave the file in place",
+	},
+	[NOT_KEPT__PRIVILEGE] = {
+		"only its process still had it, and perf record lacked the privilege to take it",
+		"Record as root, or with CAP_CHECKPOINT_RESTORE",
+	},
+	[NOT_KEPT__UNREADABLE] = {
+		"perf record keeps no file that the user of its process may not read",
+		"Let that user read it, or leave the file in place",
+	},
+	[NOT_KEPT__CHANGED] = {
+		"it was written to while perf recorded",
+		"Replace a file by renaming a new one to its path",
+	},
+	[NOT_KEPT__TOO_LARGE] = {
+		"perf record keeps no more than 2 GiB of files in one run",
+		"Record fewer processes, or leave the file in place",
+	},
+	[NOT_KEPT__NO_ROOM] = {
+		"the build-id cache had no room for it, or could not be written",
+		"Make room, or choose another place with perf --buildid-dir",
+	},
+	[NOT_KEPT__NOT_HELD] = {
+		"perf record was short of descriptors, or would have kept its file system busy",
+		"Raise ulimit -n, record as root, or leave the file in place",
+	},
+	[NOT_KEPT__NO_CACHE] = {
+		"its path no longer led to it, and the build-id cache was turned off",
+		"Record without -N, or with --no-no-buildid-cache for --switch-output",
+	},
+};
+
+const char *not_kept__cause(enum not_kept why)
+{
+	return texts[why][0];
+}
+
+const char *not_kept__remedy(enum not_kept why)
+{
+	return texts[why][1];
+}
+
+void printable_name(char *to, const char *name, size_t size)
+{
+	strlcpy(to, name, size);
+	for (char *c = to; *c; c++) {
+		if ((u8)*c < ' ' || *c == 0x7f)
+			*c = '?';
+	}
+}
+
+bool kept_file__encode(const struct kept_file *file, char text[PATH_MAX])
+{
+	/* A reader takes less than PATH_MAX, padding included. */
+	return snprintf(text, PATH_MAX, PREFIX "%s", file->maj, file->min, file->ino,
+			file->generation, file->since, file->offset, file->size, file->why_not,
+			file->name) < PATH_MAX - NAME_ALIGN;
+}
+
+static bool kept_file__is_of(const struct kept_file *file, const struct perf_record_mmap2 *event)
+{
+	size_t len = map_name__path_length(event->filename);
+	const char *rest;
+
+	if (file->maj != event->maj || file->min != event->min || file->ino != event->ino ||
+	    strncmp(file->name, event->filename, len))
+		return false;
+
+	/* A synthesized event has no generation. */
+	if (file->generation && event->ino_generation && file->generation != event->ino_generation)
+		return false;
+
+	rest = file->name + len;
+	if (file->size)
+		return strstarts(rest, "!/") && event->pgoff - file->offset < file->size;
+	return map_name__path_length(file->name) == len;
+}
+
+static const struct kept_file *kept_files__find(struct machine *machine,
+						const struct perf_record_mmap2 *event, u64 time)
+{
+	struct int_node *node = intlist__find(machine->kept_files, event->ino);
+	const struct kept_file *latest = NULL;
+
+	for (struct entry *entry = node ? node->priv : NULL; entry; entry = entry->next) {
+		const struct kept_file *file = &entry->file;
+
+		if (file->since <= time && kept_file__is_of(file, event) &&
+		    (!latest || file->since > latest->since ||
+		     (file->since == latest->since && latest->generation != event->ino_generation)))
+			latest = file;
+	}
+	return latest;
+}
+
+union perf_event *kept_files__translate(struct machine *machine, union perf_event *event, u64 time,
+					union perf_event *copy)
+{
+	struct perf_record_mmap2 *mmap2 = &copy->mmap2;
+	const struct kept_file *file = NULL;
+
+	if (machine->kept_files && !(event->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) &&
+	    event->mmap2.ino)
+		file = kept_files__find(machine, &event->mmap2, time);
+	if (!file || !build_id__is_defined(&file->bid))
+		return event;
+
+	memcpy(mmap2, event, offsetof(struct perf_record_mmap2, filename));
+	strlcpy(mmap2->filename, file->size ? file->name : event->mmap2.filename, PATH_MAX);
+	mmap2->header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+	mmap2->pgoff -= file->offset;
+	mmap2->maj = 0;
+	mmap2->build_id_size = file->bid.size;
+	memcpy(mmap2->build_id, file->bid.data, sizeof(mmap2->build_id));
+	return copy;
+}
+
+void map__to_event(struct map *map, pid_t pid, struct perf_record_mmap2 *event)
+{
+	struct dso *dso = map__dso(map);
+
+	*event = (struct perf_record_mmap2){
+		.header = { PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, sizeof(*event) },
+		.pid = pid, .tid = pid,
+		.start = map__start(map), .len = map__size(map), .pgoff = map__pgoff(map),
+		.prot = map__prot(map), .flags = map__flags(map),
+	};
+	strlcpy(event->filename, dso__long_name(dso), sizeof(event->filename));
+	if (dso__has_build_id(dso)) {
+		event->header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+		event->build_id_size = dso__bid(dso)->size;
+		memcpy(event->build_id, dso__bid(dso)->data, sizeof(event->build_id));
+	} else {
+		event->maj = dso__id(dso)->maj;
+		event->min = dso__id(dso)->min;
+		event->ino = dso__id(dso)->ino;
+		event->ino_generation = dso__id(dso)->ino_generation;
+	}
+}
+
+struct old_maps {
+	const struct kept_file *file;
+	pid_t pid;
+	struct perf_record_mmap2 *events;
+	size_t nr, allocated;
+};
+
+static int old_maps__add_map(struct map *map, void *arg)
+{
+	struct old_maps *old = arg;
+
+	if (dso__id(map__dso(map))->ino != old->file->ino || dso__has_build_id(map__dso(map)) ||
+	    realloc_array_as_needed(old->events, old->allocated, old->nr, NULL))
+		return 0;
+
+	map__to_event(map, old->pid, &old->events[old->nr]);
+	old->nr += kept_file__is_of(old->file, &old->events[old->nr]);
+	return 0;
+}
+
+static int old_maps__add_process(struct thread *thread, void *arg)
+{
+	struct old_maps *old = arg;
+
+	old->pid = thread__pid(thread);
+	if (old->pid == thread__tid(thread) && thread__maps(thread))
+		maps__for_each_map(thread__maps(thread), old_maps__add_map, old);
+	return 0;
+}
+
+void kept_files__add(struct machine *machine, const struct kept_file *file)
+{
+	size_t name_size = strlen(file->name) + 1;
+	struct int_node *node = NULL;
+	struct entry *entry = NULL;
+
+	machine->kept_files = machine->kept_files ?: intlist__new(NULL);
+	if (machine->kept_files)
+		node = intlist__findnew(machine->kept_files, file->ino);
+	if (node)
+		entry = malloc(sizeof(*entry) + name_size);
+	if (!entry)
+		return;
+
+	*entry = (struct entry){ node->priv, *file };
+	entry->file.name = memcpy(entry + 1, file->name, name_size);
+	node->priv = entry;
+}
+
+void kept_files__add_late(struct machine *machine, const struct kept_file *file)
+{
+	struct perf_sample sample = { .cpumode = PERF_RECORD_MISC_USER, .time = file->since };
+	struct old_maps old = { .file = file };
+
+	kept_files__add(machine, file);
+	if (file->ino && build_id__is_defined(&file->bid))
+		machine__for_each_thread(machine, old_maps__add_process, &old);
+	for (size_t i = 0; i < old.nr; i++)
+		machine__process_mmap2_event(machine, (void *)&old.events[i], &sample);
+	free(old.events);
+}
+
+bool kept_files__decode(struct machine *machine, const char *text,
+			const struct perf_record_header_build_id *entry)
+{
+	struct kept_file file = {};
+	unsigned int why_not;
+	int len = 0;
+
+	if (sscanf(text, PREFIX "%n", &file.maj, &file.min, &file.ino, &file.generation,
+		   &file.since, &file.offset, &file.size, &why_not, &len) != 8 || !len)
+		return false;
+
+	file.why_not = why_not < NOT_KEPT__NR ? why_not : NOT_KEPT__NONE;
+	file.name = (char *)text + len;
+	build_id__init(&file.bid, entry->data, min_t(u8, entry->size, BUILD_ID_SIZE));
+	kept_files__add_late(machine, &file);
+	return true;
+}
+
+int kept_files__for_each(struct machine *machine,
+			 int (*fn)(const char *text, struct build_id *bid, void *arg), void *arg)
+{
+	struct int_node *node;
+	char text[PATH_MAX];
+	int err = 0;
+
+	if (!machine->kept_files)
+		return 0;
+
+	intlist__for_each_entry(node, machine->kept_files) {
+		for (struct entry *entry = node->priv; entry && !err; entry = entry->next) {
+			if (kept_file__encode(&entry->file, text))
+				err = fn(text, &entry->file.bid, arg);
+		}
+	}
+	return err;
+}
+
+const struct kept_file *kept_files__find_map(struct machine *machine, struct map *map, u64 time)
+{
+	const struct build_id *bid = dso__bid(map__dso(map));
+	struct perf_record_mmap2 event;
+	struct int_node *node;
+
+	if (!machine->kept_files)
+		return NULL;
+
+	if (!build_id__is_defined(bid)) {
+		map__to_event(map, /*pid=*/0, &event);
+		return kept_files__find(machine, &event, time);
+	}
+
+	intlist__for_each_entry(node, machine->kept_files) {
+		for (struct entry *entry = node->priv; entry; entry = entry->next) {
+			if (entry->file.bid.size == bid->size &&
+			    !memcmp(entry->file.bid.data, bid->data, bid->size))
+				return &entry->file;
+		}
+	}
+	return NULL;
+}
+
+void kept_files__clear(struct machine *machine)
+{
+	struct int_node *node;
+
+	if (!machine->kept_files)
+		return;
+
+	intlist__for_each_entry(node, machine->kept_files) {
+		for (struct entry *next, *entry = node->priv; entry; entry = next) {
+			next = entry->next;
+			free(entry);
+		}
+	}
+	intlist__delete(machine->kept_files);
+	machine->kept_files = NULL;
+}
+
+bool kept_files__have_table_alone(struct perf_session *session)
+{
+	struct evsel *evsel;
+
+	evlist__for_each_entry(session->evlist, evsel) {
+		if (evsel->core.attr.build_id)
+			return session->machines.host.kept_files;
+	}
+	return false;
+}
