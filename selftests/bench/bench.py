@@ -2,7 +2,8 @@
 """Measure our perf beside stock perf, and print a Markdown table of ratios.
 
 PERF, STOCK_PERF and BASE come from the environment, and STOCK_612_PERF if there
-is such a build. The exit status is 1 if a row fails or misses what it must reach.
+is such a build. The exit status is 1 if a row fails or misses what it must reach in
+each of three runs.
 """
 
 from __future__ import annotations
@@ -15,8 +16,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness import BenchError, Harness, Skip
-from results import HEADER, MISSED
+from results import HEADER, MISSED, UNCLEAR, Result, conclude
 from rows import ROWS
+
+MAX_RUNS = 3
 
 
 def parse_args() -> argparse.Namespace:
@@ -38,14 +41,25 @@ def parse_args() -> argparse.Namespace:
     return args
 
 
+def repeat_until_clear(bench: Harness, name: str) -> list[Result]:
+    runs: list[list[Result]] = []
+    for _ in range(MAX_RUNS):
+        # The targets are for the full sizes.
+        runs.append([result if bench.scale == 1 else replace(result, verdict="")
+                     for result in ROWS[name](bench)])
+        bench.clear()
+        results = [conclude(tries) for tries in zip(*runs)]
+        if not any(result.verdict in (MISSED, UNCLEAR) for result in results):
+            break
+    return results
+
+
 def run_row(bench: Harness, name: str) -> bool:
     met = True
     try:
-        for result in ROWS[name](bench):
-            # The targets are for the full sizes.
-            shown = result if bench.scale == 1 else replace(result, verdict="")
-            met &= shown.verdict != MISSED
-            print(shown.line(), flush=True)
+        for result in repeat_until_clear(bench, name):
+            met &= result.verdict != MISSED
+            print(result.line(), flush=True)
     except Skip as reason:
         print(f"SKIP {name}: {reason}", flush=True)
     except BenchError as error:

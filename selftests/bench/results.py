@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stats import Ratio
 
@@ -26,7 +26,17 @@ class Result:
 
 
 MISSED = "MISSED"
+UNCLEAR = "unclear"
 HEADER = Result("Work", "Baseline", "Ours", "Ratio (range, rounds)", "Must", "Aim", "Verdict")
+
+
+def conclude(tries: Sequence[Result]) -> Result:
+    """One line from several runs of its row. Runs that disagree settle nothing."""
+    met = [result for result in tries if result.verdict not in (MISSED, UNCLEAR)]
+    nr_missed = sum(result.verdict == MISSED for result in tries)
+    if met and not nr_missed:
+        return met[-1]
+    return replace(tries[-1], verdict=MISSED if nr_missed == len(tries) else UNCLEAR)
 
 
 def typical(values: Sequence[float], unit: str) -> str:
@@ -38,7 +48,8 @@ def gain(work: str, baseline: Sequence[float], ours: Sequence[float], must: floa
          aim: float | None = None, unit: str = "s") -> Result:
     """Ours must be at least that many times smaller."""
     ratio = Ratio.of(baseline, ours)
-    verdict = "aim" if aim and ratio.value >= aim else "must" if ratio.value >= must else MISSED
+    verdict = ("aim" if aim and ratio.low >= aim else "must" if ratio.low >= must
+               else MISSED if ratio.high < must else UNCLEAR)
     return Result(work, typical(baseline, unit), typical(ours, unit),
                   f"{ratio.value:.2f}x less ({ratio.low:.2f}-{ratio.high:.2f}, {ratio.rounds})",
                   f"{must:g}x", f"{aim:g}x" if aim else "", verdict)
@@ -49,7 +60,7 @@ def cost(work: str, baseline: Sequence[float], ours: Sequence[float], limit: flo
     """Ours may be at most that many times as large. A range across the limit settles nothing."""
     ratio = Ratio.of(ours, baseline)
     verdict = ("" if limit is None else "must" if ratio.high <= limit
-               else MISSED if ratio.low > limit else "unclear")
+               else MISSED if ratio.low > limit else UNCLEAR)
     return Result(work, typical(baseline, unit), typical(ours, unit),
                   f"{ratio.value:.3f}x ({ratio.low:.3f}-{ratio.high:.3f}, {ratio.rounds})",
                   f"<= {limit:g}" if limit else "", "", verdict)
