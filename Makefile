@@ -58,12 +58,16 @@ test-builds: ## build with clang, libunwind and the fewest features
 	@scripts/test builds
 test-cross: ## build for arm64 and 32-bit arm; unit tests under qemu
 	@scripts/test cross
+test-arm64: ## the new tests and Node as root in an emulated arm64 guest
+	@scripts/test arm64
 test-topics: ## build and test each topic with only what it needs
 	@scripts/test topics
 test-prefixes: ## build after each patch, and run the tests that it adds
 	@scripts/test prefixes
 test-package: ## install the Debian package, test it and remove it
 	@scripts/test package
+test-distribution: ## build Debian 13's linux-perf with the series, and test it
+	@BASE=6.12 scripts/test distribution
 fuzz: ## fuzz the parsers for FUZZ_SECONDS (60)
 	@scripts/test fuzz
 bench: ## measure ours beside stock (BENCH_OPTS=ROW for one row)

@@ -35,6 +35,42 @@ logged() {
 	return 1
 }
 
+os_release() { sed -n "s/^$1=//p" /etc/os-release | tr -d '"'; }
+
+# debian_mirror SUITE: the address that apt has for it. The first form works when the sources
+# say "stable", and the second before any apt-get update.
+debian_mirror() {
+	# shellcheck disable=SC2016 # apt expands it.
+	local targets=(apt-get indextargets --format '$(REPO_URI)')
+	{
+		"${targets[@]}" "Codename: $1" 'Origin: Debian'
+		"${targets[@]}" --no-release-info "Release: $1" 'Component: main'
+	} | sed -n '1s|/$||p'
+}
+
+# make_debian_root SUITE DIR [MMDEBSTRAP OPTION...]: from the mirror that apt uses. It needs root.
+make_debian_root() {
+	local suite=$1 dir=$2 mirror
+	[[ ! -d $dir ]] || return 0
+	mirror=$(debian_mirror "$(os_release VERSION_CODENAME)")
+	[[ -n $mirror ]] || die "apt's configuration names no Debian mirror"
+	"$SCRIPTS/need-packages" mmdebstrap debian-archive-keyring
+	say "Installing Debian's $suite in ${dir#"$TOP"/}"
+	rm -rf "$dir.new"
+	mkdir -p "${dir%/*}"
+	logged "${dir##*/}" unshare -m mmdebstrap --mode=root "${@:3}" "$suite" "$dir.new" \
+		"deb $mirror $suite main" "deb-src $mirror $suite main"
+	mv "$dir.new" "$dir"
+}
+
+cross_triplet() {
+	case $1 in
+	arm64) echo aarch64-linux-gnu ;;
+	armhf) echo arm-linux-gnueabihf ;;
+	*) die "ARCHES takes arm64 and armhf, not $1" ;;
+	esac
+}
+
 all_bases() { awk '/^[0-9]/ { print $1 }' "$SCRIPTS/bases"; }
 
 # base_field BASE COLUMN

@@ -292,6 +292,8 @@ def run_on_stock(ours: Perf, stock: Perf) -> Iterator[Result]:
 def run(args: argparse.Namespace, scratch: Path) -> Iterator[Result]:
     old = args.cases in ("related", "all")
     ours = Perf(Path(os.environ["PERF"]), scratch, args.user if old else None)
+    if args.cases == "listed":
+        return run_new(ours, args.only.read_text().splitlines())
     stock = Perf(Path(os.environ["STOCK_PERF"]), scratch, args.user if old else None)
     if args.cases == "stock-fails":
         return run_on_stock(ours, stock)
@@ -304,15 +306,20 @@ def run(args: argparse.Namespace, scratch: Path) -> Iterator[Result]:
         args.seen.write_text("".join(f"{name}\n" for name in names))
         return run_new(perf, [name for name in names if name not in seen])
     names = [name for name in new_names(ours, stock) if name not in shell_tests()]
-    if args.cases == "new":
+    if args.cases != "unit":
         names += shell_tests()
+    if args.cases == "list":
+        print(*filter(wanted, names), sep="\n")
+        return iter(())
     return run_new(Perf(args.perf or ours.path, scratch, args.user, args.emulator), names)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases",
-                        choices=["new", "unit", "unseen", "related", "all", "stock-fails"])
+                        choices=["new", "unit", "unseen", "related", "all", "stock-fails",
+                                 "list", "listed"],
+                        help="list prints the new suites, for listed --only on another machine")
     parser.add_argument("--perf", type=Path, help="run the new cases on this other build")
     parser.add_argument("--user", help="run them as this user")
     parser.add_argument("--emulator", default="", help="run them through this command")
