@@ -121,6 +121,46 @@ test_pipe_attached() {
 		"${record[@]}" -q -o - -p "$pid" -- sleep 0.5 > pipe.data && expect_named - < pipe.data
 }
 
+# The rows of two files with one name stay apart, though their functions have one address.
+test_rows() {
+	test_both_versions "mv next prog" pathless_loop &&
+		perf report -i perf.data --stdio > report 2> /dev/null || return
+	grep -q pathless_loop report && grep -q upgraded_loop report || fail "$(cat report)"
+}
+
+test_debug_link() {
+	{ objcopy --only-keep-debug prog prog.debug && strip prog &&
+		objcopy --add-gnu-debuglink=prog.debug prog; } 2> /dev/null ||
+		skip "no objcopy" || return
+	launch "$@" -- sh -c "./prog ${spin[*]}; cp prog same; mv same prog" && finish &&
+		expect_named
+}
+
+test_switch_output() {
+	local files
+
+	launch --switch-output --no-no-buildid-cache "${from_memfd[@]}" && kill -USR2 "$recorder" &&
+		wait_until grep -q 'Dump perf.data' stderr && wait_for_user_time "$pid" 0.2 &&
+		finish || return
+	files=(perf.data.*)
+	expect_named "${files[0]}" && expect_named "${files[-1]}"
+}
+
+test_inject() {
+	test_afterwards "mv next prog" && perf inject -i perf.data -o - > pipe.data &&
+		expect_named - < pipe.data || return
+	perf inject --mmap2-buildid-all -i perf.data -o injected.data && expect_named injected.data
+}
+
+test_pipe_replaced() {
+	make_upgrade next
+	start sh -c "${record[*]} -q -o - -- sh -c './prog ${spin[*]} >&2; mv next prog' > pipe.data" \
+		2> ready
+	wait_until is_spinning 1 && wait_for_user_time "$pid" 0.2 && finish || return
+	perf script -i - -F ip,sym < pipe.data > /dev/null 2> stderr
+	grep -q "prog may be wrong" stderr || fail "No word of it: $(cat stderr)"
+}
+
 test_archive() {
 	launch "${from_memfd[@]}" && finish &&
 		PERF_BUILDID_DIR=$buildid_dir perf archive perf.data > /dev/null 2> stderr ||
@@ -235,6 +275,12 @@ pathless_case "A container that exits, with --no-buildid-mmap" test_container --
 pathless_case "A file that is overwritten gets no wrong names" with_no_id \
 	test_afterwards "cat next > prog" ""
 pathless_case "The same, and run again" with_no_id test_both_versions "cat next > prog" ""
+pathless_case "Two files at one path have a row each" with_no_id test_rows
+pathless_case "A path with the same content again keeps its debug link" with_no_id test_debug_link
+pathless_case "The same, with -N" with_no_id test_debug_link -N
+pathless_case "Each file of --switch-output" with_no_id test_switch_output
+pathless_case "perf inject, to a pipe and with build ids" with_no_id test_inject
+pathless_case "A pipe that tells late of a new file gets a warning" with_no_id test_pipe_replaced
 pathless_case "Source lines and unwinding in a member" test_zip_lines
 pathless_case "Root keeps no file that the process's user may not read" test_unreadable
 pathless_case "Only its owner can read a copy" with_no_id test_owner_only

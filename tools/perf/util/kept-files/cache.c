@@ -16,9 +16,11 @@
 
 #include "build-id.h"
 #include "debug.h"
+#include "dso.h"
 #include "map-kind.h"
 #include "own-id.h"
 #include "proc/elf-file.h"
+#include "proc/open.h"
 #include "util.h"
 
 #define CHUNK_SIZE	(128 * 1024)
@@ -99,6 +101,29 @@ int file_part__own_id(const struct file_part *part, struct build_id *bid)
 	return file_part__read(part, /*to=*/-1, bid);
 }
 
+static bool fd__has_own_id(int fd, const struct build_id *bid)
+{
+	struct file_part whole = { .fd = fd, .size = fd__size(fd) };
+	struct build_id found;
+
+	return !file_part__own_id(&whole, &found) && !memcmp(found.data, bid->data, bid->size);
+}
+
+bool dso__has_own_id_of_path(struct dso *dso)
+{
+	bool is_same;
+	int fd = -1;
+
+	if (build_id__is_own(dso__bid(dso)))
+		fd = recorded_file__open(dso__long_name(dso), dso__nsinfo(dso));
+	if (fd < 0)
+		return false;
+
+	is_same = fd__has_own_id(fd, dso__bid(dso));
+	close(fd);
+	return is_same;
+}
+
 int file_part__copy(const struct file_part *part)
 {
 	int fd, err;
@@ -125,16 +150,13 @@ int file_part__copy(const struct file_part *part)
 /* All recordings share the cache, so a wrong file there would spoil later ones too. */
 static bool finish_copy(int fd, const struct build_id *bid)
 {
-	struct file_part copy = { .fd = fd, .size = fd__size(fd) };
 	struct build_id found;
 
 	if (!elf_file__is_whole(fd))
 		return false;
 	if (elf_file__read_build_id(fd, &found))
 		return elf_file__is(fd, bid);
-
-	return !file_part__own_id(&copy, &found) && !memcmp(found.data, bid->data, bid->size) &&
-	       elf_copy__add_build_id(fd, bid);
+	return fd__has_own_id(fd, bid) && elf_copy__add_build_id(fd, bid);
 }
 
 static int add_entry(int fd, const char *name, const struct build_id *bid)

@@ -6,6 +6,7 @@
 #include <linux/types.h>
 
 struct build_id;
+struct dso;
 
 /** struct file_part - The bytes of an ELF file: a whole file, or a member of an archive. */
 struct file_part {
@@ -14,6 +15,11 @@ struct file_part {
 };
 
 bool kept_cache__has(const struct build_id *bid);
+/*
+ * Did perf make the id of @dso from the very bytes that its path has now? Then that
+ * file and its debug files are right, though none of them has the id.
+ */
+bool dso__has_own_id_of_path(struct dso *dso);
 
 /*
  * These return a negative errno: -EFBIG beyond a limit, and -ESTALE if the file is

@@ -14,6 +14,7 @@
 #include <string.h>
 #include <unistd.h>
 #include <linux/kernel.h>
+#include <linux/magic.h>
 #include <linux/time64.h>
 #include <linux/zalloc.h>
 
@@ -31,75 +32,62 @@
 #define MIN_SWEEP_NS	(100 * NSEC_PER_MSEC)
 #define NS_PER_FILE	(4 * NSEC_PER_MSEC)
 
-bool file__has_job(const struct file *file)
+bool tracked_file__has_job(const struct tracked_file *file)
 {
 	return __atomic_load_n(&file->has_job, __ATOMIC_ACQUIRE);
 }
 
 /* The events of a file that was kept say all, if they have its build id. */
-static bool file__needs_entry(const struct file *file)
+static bool tracked_file__needs_entry(const struct tracked_file *file)
 {
 	enum not_kept why = file->held.id.why_not;
 
 	return !file->held.has_event_id || (why && why != NOT_KEPT__NO_CACHE);
 }
 
-/* A pipe has no header, but takes the same entries as records. */
-static void file__send_entry(const struct file *file)
+static void tracked_file__send_entry(const struct tracked_file *file)
 {
-	union {
-		union perf_event event;
-		char room[sizeof(struct perf_record_header_build_id) + PATH_MAX];
-	} record = {};
-	struct perf_record_header_build_id *entry = &record.event.build_id;
+	union perf_event event;
 
-	if (!kept_file__encode(&file->held.id, entry->filename))
-		return;
-
-	entry->header.type = PERF_RECORD_HEADER_BUILD_ID;
-	entry->header.misc = PERF_RECORD_MISC_USER | PERF_RECORD_MISC_BUILD_ID_SIZE;
-	entry->header.size = PERF_ALIGN(sizeof(*entry) + strlen(entry->filename) + 1, sizeof(u64));
-	entry->pid = HOST_KERNEL_ID;
-	entry->size = file->held.id.bid.size;
-	memcpy(entry->data, file->held.id.bid.data, entry->size);
-	outbox__add_names(file->set->pipe, &record.event);
+	if (kept_file__to_event(&file->held.id, &event))
+		outbox__add_names(file->set->pipe, &event);
 }
 
-static bool file__run_job(struct job *job)
+static bool tracked_file__run_job(struct job *job)
 {
-	struct file *file = container_of(job, struct file, job);
+	struct tracked_file *file = container_of(job, struct tracked_file, job);
 
 	if (!file->is_kept) {
 		held_file__copy(&file->held);
 	} else {
-		held_file__keep(&file->held);
-		if (file->set->pipe && file__needs_entry(file))
-			file__send_entry(file);
+		held_file__keep(&file->held, file->set->has_cache);
+		if (file->set->pipe && tracked_file__needs_entry(file))
+			tracked_file__send_entry(file);
 		__atomic_fetch_sub(&file->set->nr_waiting, 1, __ATOMIC_RELAXED);
 	}
 	__atomic_store_n(&file->has_job, false, __ATOMIC_RELEASE);
 	return false;
 }
 
-static void file__start_job(struct file *file)
+static void tracked_file__start_job(struct tracked_file *file)
 {
 	file->has_job = true;
-	file->job.run = file__run_job;
+	file->job.run = tracked_file__run_job;
 	worker__add(&file->set->worker, &file->job);
 }
 
-static void file__unlist_held(struct file *file)
+static void tracked_file__unlist_held(struct tracked_file *file)
 {
 	file->set->nr_held -= !list_empty(&file->held_node);
 	list_del_init(&file->held_node);
 }
 
-void file__keep_if_lost(struct file *file)
+void tracked_file__keep_if_lost(struct tracked_file *file)
 {
 	struct strlist *lost_paths = file->set->lost_paths;
 	struct held_file *held = &file->held;
 
-	if (!file->is_hit || file->is_kept || file->is_ignored || file__has_job(file))
+	if (!file->is_hit || file->is_kept || file->is_ignored || tracked_file__has_job(file))
 		return;
 
 	if (!held_file__is_at_path(held))
@@ -108,12 +96,12 @@ void file__keep_if_lost(struct file *file)
 		return;
 
 	file->is_kept = true;
-	file__unlist_held(file);
+	tracked_file__unlist_held(file);
 	__atomic_fetch_add(&file->set->nr_waiting, 1, __ATOMIC_RELAXED);
-	file__start_job(file);
+	tracked_file__start_job(file);
 }
 
-static unsigned long file__key(const struct file *file)
+static unsigned long tracked_file__key(const struct tracked_file *file)
 {
 	u64 key = file->held.id.ino;
 
@@ -122,7 +110,7 @@ static unsigned long file__key(const struct file *file)
 	return key ^ file->held.pgoff << 20;
 }
 
-static bool file__has_key(const struct file *file, const struct held_file *new)
+static bool tracked_file__has_key(const struct tracked_file *file, const struct held_file *new)
 {
 	const struct held_file *old = &file->held;
 
@@ -132,23 +120,23 @@ static bool file__has_key(const struct file *file, const struct held_file *new)
 	       (new->id.ino || !memcmp(old->id.bid.data, new->id.bid.data, BUILD_ID_SIZE));
 }
 
-struct file *file_set__add(struct file_set *set, const struct perf_record_mmap2 *event, u64 time,
-			   struct file **old)
+struct tracked_file *file_set__add(struct file_set *set, const struct perf_record_mmap2 *event,
+				   u64 time, struct tracked_file **old)
 {
-	struct file *file = zalloc(sizeof(*file));
+	struct tracked_file *file = zalloc(sizeof(*file));
 	struct int_node *node = NULL;
 
 	if (!file)
 		return NULL;
 	if (held_file__init(&file->held, event, time))
-		node = intlist__findnew(set->by_key, file__key(file));
+		node = intlist__findnew(set->by_key, tracked_file__key(file));
 	if (!node) {
 		held_file__exit(&file->held);
 		free(file);
 		return NULL;
 	}
 
-	for (*old = node->priv; *old && !file__has_key(*old, &file->held); )
+	for (*old = node->priv; *old && !tracked_file__has_key(*old, &file->held); )
 		*old = (*old)->older;
 
 	file->set = set;
@@ -159,19 +147,19 @@ struct file *file_set__add(struct file_set *set, const struct perf_record_mmap2 
 	return file;
 }
 
-void file__delete(struct file *file)
+void tracked_file__delete(struct tracked_file *file)
 {
-	struct int_node *node = intlist__find(file->set->by_key, file__key(file));
+	struct int_node *node = intlist__find(file->set->by_key, tracked_file__key(file));
 
 	if (node->priv == file)
 		node->priv = file->older;
-	for (struct file *newer = node->priv; newer; newer = newer->older) {
+	for (struct tracked_file *newer = node->priv; newer; newer = newer->older) {
 		if (newer->older == file)
 			newer->older = file->older;
 	}
 	if (!node->priv)
 		intlist__remove(file->set->by_key, node);
-	file__unlist_held(file);
+	tracked_file__unlist_held(file);
 	list_del(&file->node);
 	held_file__exit(&file->held);
 	free(file);
@@ -180,37 +168,38 @@ void file__delete(struct file *file)
 /* Let go of the file that is least likely to be missed. It is taken again if it is sampled. */
 static void file_set__free_descriptor(struct file_set *set)
 {
-	struct file *file, *choice = NULL;
+	struct tracked_file *file, *choice = NULL;
 
 	list_for_each_entry(file, &set->held, held_node) {
-		if (!file__has_job(file) && (!choice || (choice->is_hit && !file->is_hit)))
+		if (!tracked_file__has_job(file) && (!choice || (choice->is_hit && !file->is_hit)))
 			choice = file;
 	}
 	if (choice)
-		file__keep_if_lost(choice);
+		tracked_file__keep_if_lost(choice);
 	if (choice && !choice->is_kept) {
-		file__unlist_held(choice);
+		tracked_file__unlist_held(choice);
 		held_file__close(&choice->held, NOT_KEPT__NOT_HELD);
 	}
 }
 
-void file__hold(struct file *file, pid_t pid)
+void tracked_file__hold(struct tracked_file *file, pid_t pid)
 {
 	struct file_set *set = file->set;
 	struct held_file *held = &file->held;
 	int fd = held->part.fd, private_fd = -1;
 	bool is_in_the_way;
 
-	file__unlist_held(file);
+	tracked_file__unlist_held(file);
 	if (fd < 0)
 		return;
-	if (!set->has_cache)
+	if (!set->has_cache && build_id__is_defined(&held->id.bid))
 		return held_file__close(held, NOT_KEPT__NO_CACHE);
 	if (kept_cache__has(&held->id.bid))
 		return held_file__close(held, NOT_KEPT__NONE);
 
+	/* Holding such a file costs, so it waits for a sample. One in a tmpfs may not last. */
 	is_in_the_way = fd__keeps_mount_busy(fd);
-	if (is_in_the_way && !file->is_hit)
+	if (is_in_the_way && !file->is_hit && held->fs_type != TMPFS_MAGIC)
 		return held_file__close(held, NOT_KEPT__NOT_HELD);
 	if (is_in_the_way)
 		private_fd = fd__open_on_private_mount(fd, pid);
@@ -221,9 +210,13 @@ void file__hold(struct file *file, pid_t pid)
 
 	list_add_tail(&file->held_node, &set->held);
 	set->nr_held++;
-	file__keep_if_lost(file);
-	if (is_in_the_way && private_fd < 0 && !file->is_kept)
-		file__start_job(file);
+	tracked_file__keep_if_lost(file);
+	if (is_in_the_way && private_fd < 0 && !file->is_kept) {
+		if (set->has_cache)
+			tracked_file__start_job(file);
+		else
+			held_file__close(held, NOT_KEPT__NO_CACHE);
+	}
 
 	if (set->nr_held + __atomic_load_n(&set->nr_waiting, __ATOMIC_RELAXED) > set->max_held)
 		worker__flush(&set->worker);
@@ -234,28 +227,28 @@ void file__hold(struct file *file, pid_t pid)
 /* A file that is held takes up its space, and keeps the device of its file system in use. */
 void file_set__sweep(struct file_set *set)
 {
-	struct file *file, *next;
+	struct tracked_file *file, *next;
 
 	if (rdclock() < set->next_sweep)
 		return;
 
 	list_for_each_entry_safe(file, next, &set->files, node) {
-		if (!file->is_hit && !file->nr_mappings)
-			file__delete(file);
+		if (!file->is_hit && !file->nr_mappings && !tracked_file__has_job(file))
+			tracked_file__delete(file);
 		else if (!list_empty(&file->held_node))
-			file__keep_if_lost(file);
+			tracked_file__keep_if_lost(file);
 	}
 	set->next_sweep = rdclock() + MIN_SWEEP_NS + (u64)set->nr_held * NS_PER_FILE;
 }
 
 void file_set__keep_all_lost(struct file_set *set)
 {
-	struct file *file;
+	struct tracked_file *file;
 
 	/* The first pass finds the paths that have led to several files. */
 	for (int pass = 0; pass < 2; pass++) {
 		list_for_each_entry(file, &set->files, node)
-			file__keep_if_lost(file);
+			tracked_file__keep_if_lost(file);
 	}
 }
 
@@ -271,7 +264,7 @@ static void warn_not_kept(const struct kept_file *first, int nr)
 }
 
 /* Returns whether the user should hear of it. */
-static bool file__add_entry(struct file *file, struct machine *machine)
+static bool tracked_file__add_entry(struct tracked_file *file, struct machine *machine)
 {
 	struct kept_file *id = &file->held.id;
 
@@ -281,7 +274,7 @@ static bool file__add_entry(struct file *file, struct machine *machine)
 		id->why_not = NOT_KEPT__CHANGED;
 		held_file__make_up_id(&file->held);
 	}
-	if (file__needs_entry(file))
+	if (tracked_file__needs_entry(file))
 		kept_files__add(machine, id);
 
 	/* Programs that run for a few milliseconds are always missed. The report tells of them. */
@@ -291,21 +284,21 @@ static bool file__add_entry(struct file *file, struct machine *machine)
 
 void file_set__end_file(struct file_set *set, struct machine *machine)
 {
-	struct file *file, *next, *first = NULL;
+	struct tracked_file *file, *next, *first = NULL;
 	int nr_failed = 0;
 
 	kept_files__clear(machine);
 	list_for_each_entry(file, &set->files, node) {
-		if (file->is_kept && !file__has_job(file) && file__add_entry(file, machine) &&
-		    !nr_failed++)
+		if (file->is_kept && !tracked_file__has_job(file) &&
+		    tracked_file__add_entry(file, machine) && !nr_failed++)
 			first = file;
 	}
 	if (first)
 		warn_not_kept(&first->held.id, nr_failed);
 
 	list_for_each_entry_safe(file, next, &set->files, node) {
-		if (!file->nr_mappings && !file__has_job(file))
-			file__delete(file);
+		if (!file->nr_mappings && !tracked_file__has_job(file))
+			tracked_file__delete(file);
 	}
 }
 
@@ -335,11 +328,11 @@ bool file_set__init(struct file_set *set)
 
 void file_set__exit(struct file_set *set)
 {
-	struct file *file, *next;
+	struct tracked_file *file, *next;
 
 	worker__exit(&set->worker);
 	list_for_each_entry_safe(file, next, &set->files, node)
-		file__delete(file);
+		tracked_file__delete(file);
 	intlist__delete(set->by_key);
 	strlist__delete(set->lost_paths);
 }

@@ -12,14 +12,14 @@ struct intlist;
 struct outbox;
 struct strlist;
 
-/** struct file - A file that recorded processes map. */
-struct file {
+/** struct tracked_file - A file that recorded processes map. */
+struct tracked_file {
 	struct held_file held;
 	struct file_set *set;
 	/** @node, @held_node: In the set's lists. */
 	struct list_head node, held_node;
 	/** @older: The next with the same key. */
-	struct file *older;
+	struct tracked_file *older;
 	int nr_mappings;
 	bool is_hit, is_kept;
 	/** @is_ignored: It is no ELF file, or one of too many that may be none. */
@@ -50,15 +50,15 @@ bool file_set__init(struct file_set *set);
 void file_set__exit(struct file_set *set);
 
 /* Sets @old to the latest file that had such an event, which may or may not be the same. */
-struct file *file_set__add(struct file_set *set, const struct perf_record_mmap2 *event, u64 time,
-			   struct file **old);
-void file__delete(struct file *file);
-bool file__has_job(const struct file *file);
+struct tracked_file *file_set__add(struct file_set *set, const struct perf_record_mmap2 *event,
+				   u64 time, struct tracked_file **old);
+void tracked_file__delete(struct tracked_file *file);
+bool tracked_file__has_job(const struct tracked_file *file);
 
 /* Decide how to hold a file that has just been opened through process @pid, if at all. */
-void file__hold(struct file *file, pid_t pid);
+void tracked_file__hold(struct tracked_file *file, pid_t pid);
 /* The rule: keep it if it was sampled, and its path does not tell what it is. */
-void file__keep_if_lost(struct file *file);
+void tracked_file__keep_if_lost(struct tracked_file *file);
 
 /* Apply that to the files that are held, every now and then. Or to all, now. */
 void file_set__sweep(struct file_set *set);

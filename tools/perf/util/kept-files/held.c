@@ -29,6 +29,8 @@
 #define MAX_TEMPORARY_COPIES	(256 << 20)
 #define NR_KNOWN_IDS		256
 
+static u64 size_of_copies;
+
 static enum not_kept not_kept__from_errno(int err, enum not_kept otherwise)
 {
 	switch (-err) {
@@ -69,6 +71,8 @@ void held_file__close(struct held_file *file, enum not_kept why)
 {
 	if (file->part.fd >= 0)
 		close(file->part.fd);
+	if (file->is_copy)
+		__atomic_fetch_sub(&size_of_copies, file->part.size, __ATOMIC_RELAXED);
 	file->part.fd = -1;
 	file->is_copy = false;
 	file->id.why_not = why;
@@ -99,10 +103,21 @@ static bool same_content(const struct stat *a, const struct stat *b)
 	       !memcmp(&a->st_mtim, &b->st_mtim, sizeof(a->st_mtim));
 }
 
+/* Images can give other files the same times, but then in whole seconds. */
+static bool same_change_time(const struct stat *a, const struct stat *b)
+{
+	return a->st_ctim.tv_nsec && !memcmp(&a->st_ctim, &b->st_ctim, sizeof(a->st_ctim));
+}
+
 bool held_file__is(const struct held_file *file, const struct stat *st)
 {
 	return file->was_opened && st->st_dev == file->stamp.st_dev &&
 	       same_content(st, &file->stamp);
+}
+
+bool held_file__is_again(const struct held_file *file, const struct held_file *later)
+{
+	return held_file__is(file, &later->stamp) && same_change_time(&file->stamp, &later->stamp);
 }
 
 bool held_file__is_at_path(const struct held_file *file)
@@ -169,8 +184,10 @@ enum held_result held_file__open(struct held_file *file, pid_t pid, u64 start, u
 	enum held_result result = HELD__OPEN;
 	struct statfs fs;
 	struct stat st;
+	int err;
 
-	if (!file->has_event_id && !file->id.size && (fd >= 0 || build_id__is_defined(&mapped.bid)) &&
+	if (!file->has_event_id && !file->id.size &&
+	    (fd >= 0 || build_id__is_defined(&mapped.bid)) &&
 	    (!file->was_opened || build_id__is_own(&file->id.bid)))
 		file->id.bid = mapped.bid;
 	if (fd == -ENOEXEC)
@@ -187,7 +204,7 @@ enum held_result held_file__open(struct held_file *file, pid_t pid, u64 start, u
 	if (!file->was_opened) {
 		file->stamp = st;
 		file->was_opened = true;
-		file->is_overlay = !fstatfs(fd, &fs) && fs.f_type == OVERLAYFS_SUPER_MAGIC;
+		file->fs_type = fstatfs(fd, &fs) ? 0 : fs.f_type;
 		if (!has_elf_magic(fd, 0))
 			result = held_file__find_member(file, fd);
 	}
@@ -195,12 +212,13 @@ enum held_result held_file__open(struct held_file *file, pid_t pid, u64 start, u
 	file->part.offset = file->id.offset;
 	file->part.size = file->id.size ?: (u64)st.st_size;
 	file->id.why_not = NOT_KEPT__NONE;
+	err = proc__check_read_access(pid, fd);
 	if (result != HELD__OPEN)
 		held_file__close(file, NOT_KEPT__NONE);
 	else if (!file->has_event_id && !same_content(&st, &file->stamp))
 		held_file__close(file, NOT_KEPT__CHANGED);
-	else if (!proc__may_read(pid, fd))
-		held_file__close(file, NOT_KEPT__UNREADABLE);
+	else if (err)
+		held_file__close(file, err == -ESRCH ? NOT_KEPT__GONE : NOT_KEPT__UNREADABLE);
 	else
 		held_file__prefer_path(file);
 	return result;
@@ -217,10 +235,10 @@ static bool held_file__has_changed(const struct held_file *file)
 
 void held_file__copy(struct held_file *file)
 {
-	static u64 budget = MAX_TEMPORARY_COPIES;
+	u64 room = MAX_TEMPORARY_COPIES - __atomic_load_n(&size_of_copies, __ATOMIC_RELAXED);
 	int fd = -1;
 
-	if (file->part.size <= min_t(u64, budget, MAX_TEMPORARY_COPY))
+	if (file->part.size <= min_t(u64, room, MAX_TEMPORARY_COPY))
 		fd = file_part__copy(&file->part);
 	if (fd >= 0 && held_file__has_changed(file)) {
 		close(fd);
@@ -228,7 +246,7 @@ void held_file__copy(struct held_file *file)
 	}
 
 	held_file__close(file, fd < 0 ? NOT_KEPT__NOT_HELD : NOT_KEPT__NONE);
-	budget -= fd < 0 ? 0 : file->part.size;
+	__atomic_fetch_add(&size_of_copies, fd < 0 ? 0 : file->part.size, __ATOMIC_RELAXED);
 	file->part.fd = fd;
 	file->part.offset = 0;
 	file->is_copy = fd >= 0;
@@ -247,10 +265,11 @@ static int held_file__own_id(const struct held_file *file, struct build_id *bid)
 	struct stat stamp = file->stamp;
 	int err;
 
-	stamp.st_dev = file->is_overlay ? 0 : stamp.st_dev;
+	/* Each mount of overlayfs gives a file another device. */
+	if (file->fs_type == OVERLAYFS_SUPER_MAGIC)
+		stamp.st_dev = 0;
 	if (same_content(&known->stamp, &stamp) && known->stamp.st_dev == stamp.st_dev &&
-	    !memcmp(&known->stamp.st_ctim, &stamp.st_ctim, sizeof(stamp.st_ctim)) &&
-	    known->offset == file->id.offset) {
+	    same_change_time(&known->stamp, &stamp) && known->offset == file->id.offset) {
 		*bid = known->bid;
 		return 0;
 	}
@@ -263,25 +282,33 @@ static int held_file__own_id(const struct held_file *file, struct build_id *bid)
 	return err;
 }
 
-void held_file__keep(struct held_file *file)
+static enum not_kept held_file__store(struct held_file *file, bool has_cache, bool path_exists)
 {
 	struct build_id bid = file->id.bid;
 	int err = 0;
 
-	if (file->part.fd >= 0) {
-		if (!build_id__is_defined(&bid))
-			err = held_file__own_id(file, &bid);
-		err = err ?: kept_cache__add(&file->part, file->id.name, &bid);
-		if (!err && !file->has_event_id)
-			file->id.bid = bid;
-		held_file__close(file, not_kept__from_errno(err, err == -ESTALE ? NOT_KEPT__CHANGED :
-							    NOT_KEPT__NO_ROOM));
-	}
+	/* Even with no copy, the id tells whether the file at its path has the same content. */
+	if (!build_id__is_defined(&bid) && (has_cache || path_exists))
+		err = held_file__own_id(file, &bid);
+	if (!err && !file->has_event_id)
+		file->id.bid = bid;
+	if (!has_cache)
+		return NOT_KEPT__NO_CACHE;
+
+	err = err ?: kept_cache__add(&file->part, file->id.name, &bid);
+	return not_kept__from_errno(err, err == -ESTALE ? NOT_KEPT__CHANGED : NOT_KEPT__NO_ROOM);
+}
+
+void held_file__keep(struct held_file *file, bool has_cache)
+{
+	bool path_exists = !access(file->path, F_OK);
+
+	if (file->part.fd >= 0)
+		held_file__close(file, held_file__store(file, has_cache, path_exists));
 	if (kept_cache__has(&file->id.bid))
 		file->id.why_not = NOT_KEPT__NONE;
 
-	if (!build_id__is_defined(&file->id.bid) && !access(file->path, F_OK) &&
-	    !held_file__is_at_path(file))
+	if (!build_id__is_defined(&file->id.bid) && path_exists && !held_file__is_at_path(file))
 		held_file__make_up_id(file);
 
 	pr_debug("Keeping %s: %s\n", file->id.name,

@@ -23,8 +23,8 @@ struct held_file {
 	struct file_part part;
 	/** @is_copy: That descriptor is of a temporary copy. */
 	bool is_copy;
-	/** @is_overlay: It is on overlayfs, where each mount gives it another device. */
-	bool is_overlay;
+	/** @fs_type: The magic number of its file system. */
+	u32 fs_type;
 };
 
 enum held_result {
@@ -50,6 +50,8 @@ void held_file__make_up_id(struct held_file *file);
 
 /* Is @st of that file, with the content that it had when it was opened? */
 bool held_file__is(const struct held_file *file, const struct stat *st);
+/* Are both the same file for sure, though its numbers were free to be reused in between? */
+bool held_file__is_again(const struct held_file *file, const struct held_file *later);
 /* Would a perf that goes by its path get this ELF file? */
 bool held_file__is_at_path(const struct held_file *file);
 
@@ -57,7 +59,7 @@ bool held_file__is_at_path(const struct held_file *file);
 
 /* Hold a temporary copy instead, which leaves its file system alone. */
 void held_file__copy(struct held_file *file);
-/* Put it into the cache if it is held, close it, and complete its @id. */
-void held_file__keep(struct held_file *file);
+/* Put it into the cache if it is held and there is one, close it, and complete its @id. */
+void held_file__keep(struct held_file *file, bool has_cache);
 
 #endif /* __PERF_KEPT_FILES_HELD_H */

@@ -23,7 +23,7 @@
 #define MAX_MISSES	16
 
 struct mapping {
-	struct file *file;
+	struct tracked_file *file;
 	u64 start, end;
 	bool is_hit;
 };
@@ -57,25 +57,26 @@ static void mapping__open(const struct mapping *mapping, struct process *process
 	}
 	if (result == HELD__NOT_ELF)
 		process->last_not_elf = held->id.ino;
-	mapping->file->is_ignored = result != HELD__OPEN && (result != HELD__OUT_OF_REACH || !search);
+	mapping->file->is_ignored = result != HELD__OPEN &&
+				    (result != HELD__OUT_OF_REACH || !search);
 }
 
 /* Where one process was gone too soon, or out of our reach, another may not be. */
 static void mapping__take(struct mapping *mapping, struct process *process, pid_t pid)
 {
-	struct file *file = mapping->file;
+	struct tracked_file *file = mapping->file;
 
-	if (file->is_ignored || file__has_job(file) || !held_file__is_wanted(&file->held))
+	if (file->is_ignored || tracked_file__has_job(file) || !held_file__is_wanted(&file->held))
 		return;
 
 	mapping__open(mapping, process, pid);
 	file->is_kept &= file->held.part.fd < 0;
-	file__hold(file, pid);
+	tracked_file__hold(file, pid);
 }
 
 static void mapping__hit(struct mapping *mapping, struct process *process, pid_t pid)
 {
-	struct file *file = mapping->file;
+	struct tracked_file *file = mapping->file;
 	bool is_first = !file->is_hit;
 
 	if (mapping->is_hit)
@@ -85,7 +86,7 @@ static void mapping__hit(struct mapping *mapping, struct process *process, pid_t
 	file->is_hit = true;
 	if (is_first || file->is_kept) {
 		mapping__take(mapping, process, pid);
-		file__keep_if_lost(file);
+		tracked_file__keep_if_lost(file);
 	}
 }
 
@@ -93,8 +94,8 @@ static void mapping__hit(struct mapping *mapping, struct process *process, pid_t
  * Events with one inode number need not be of one file. It can be written to, and the
  * number, even the device's, can pass to another. Opens @mapping's file where in doubt.
  */
-static bool file__is_mapped_again(struct file *old, const struct mapping *mapping,
-				  struct process *process, pid_t pid)
+static bool tracked_file__is_mapped_again(struct tracked_file *old, const struct mapping *mapping,
+					  struct process *process, pid_t pid)
 {
 	struct held_file *new = &mapping->file->held;
 
@@ -104,7 +105,8 @@ static bool file__is_mapped_again(struct file *old, const struct mapping *mappin
 
 	mapping__open(mapping, process, pid);
 	if (new->was_opened)
-		return held_file__is(&old->held, &new->stamp);
+		return old->nr_mappings ? held_file__is(&old->held, &new->stamp) :
+					  held_file__is_again(&old->held, new);
 	return old->nr_mappings;
 }
 
@@ -113,14 +115,14 @@ static bool keeper__find_file(struct file_keeper *keeper, struct mapping *mappin
 			      struct process *process, const struct perf_record_mmap2 *event,
 			      u64 time, bool is_urgent)
 {
-	struct file *old, *file = file_set__add(&keeper->set, event, time, &old);
+	struct tracked_file *old, *file = file_set__add(&keeper->set, event, time, &old);
 
 	if (!file)
 		return false;
 
 	mapping->file = file;
-	if (old && file__is_mapped_again(old, mapping, process, event->pid)) {
-		file__delete(file);
+	if (old && tracked_file__is_mapped_again(old, mapping, process, event->pid)) {
+		tracked_file__delete(file);
 		mapping->file = old;
 		return !old->is_ignored;
 	}
@@ -130,10 +132,10 @@ static bool keeper__find_file(struct file_keeper *keeper, struct mapping *mappin
 	if (!old && is_urgent)
 		mapping__open(mapping, process, event->pid);
 	if (file->is_ignored) {
-		file__delete(file);
+		tracked_file__delete(file);
 		return false;
 	}
-	file__hold(file, event->pid);
+	tracked_file__hold(file, event->pid);
 	return true;
 }
 
@@ -232,7 +234,7 @@ static void keeper__ran(struct process_client *client, struct watched_process *w
 
 	/* The others are held from now on: they may be deleted before their first sample. */
 	for (int i = 0; !process->is_sampled && i < process->nr_mappings; i++) {
-		struct file *file = process->mappings[i].file;
+		struct tracked_file *file = process->mappings[i].file;
 
 		if (!file->is_hit && !file->held.was_opened)
 			mapping__take(&process->mappings[i], process, watched->pid);
@@ -283,7 +285,7 @@ static void keeper__exited(struct process_client *client, struct watched_process
 	/* Only the main thread has exited, and the table will not tell what the others hit. */
 	if (process && !process->is_all_hit && has_other_threads(watched->pid)) {
 		for (int i = 0; i < process->nr_mappings; i++) {
-			struct file *file = process->mappings[i].file;
+			struct tracked_file *file = process->mappings[i].file;
 
 			file->is_hit |= !list_empty(&file->held_node);
 		}
@@ -347,7 +349,7 @@ struct file_keeper *file_keeper__new(struct record_watch *watch,
 	keeper->watch = watch;
 	keeper->counts_all = opts->counts_all;
 	keeper->set.pipe = opts->is_pipe ? record_watch__outbox(watch) : NULL;
-	keeper->set.has_cache = opts->caches_build_ids;
+	keeper->set.has_cache = opts->caches_build_ids && strcmp(buildid_dir, "/dev/null");
 	if (!file_set__init(&keeper->set)) {
 		keeper__delete(&keeper->client);
 		return NULL;

@@ -44,7 +44,7 @@ static struct reason find_reason(struct machine *machine, struct map *map, u64 t
 	int fd;
 
 	/* Then it is just stripped. */
-	if (kept_cache__has(dso__bid(dso)))
+	if (kept_cache__has(dso__bid(dso)) || dso__has_own_id_of_path(dso))
 		return reason;
 
 	fd = recorded_file__open(dso__long_name(dso), dso__nsinfo(dso));
@@ -52,7 +52,7 @@ static struct reason find_reason(struct machine *machine, struct map *map, u64 t
 		if (!has_id && map__pgoff(map) && !map__is_pe(map) && !elf_file__is_whole(fd) &&
 		    zip__is_archive(fd))
 			reason = (struct reason){
-				"it is an archive, and the recording does not tell which member ran",
+				"it is an archive, and the recording does not tell what part ran",
 				"Record with this version of perf, and without -N",
 			};
 	} else if (kept && kept->why_not) {

@@ -85,6 +85,10 @@ static bool elf_file__add_note(struct elf_file *file, const struct build_id_note
 	GElf_Ehdr ehdr = file->ehdr;
 	char *twin;
 
+	/* With no sections, there are no symbols to look for. */
+	if (!file->ehdr.e_shoff)
+		return true;
+
 	if (!elf_file__read_section_names(file, &old_names) || ehdr.e_shnum >= SHN_LORESERVE - 2 ||
 	    !elf_file__load(file, old_names.sh_offset, old_names.sh_size))
 		return false;
@@ -128,7 +132,8 @@ bool elf_copy__add_build_id(int fd, const struct build_id *bid)
 	bool ok;
 
 	memcpy(note.id, bid->data, sizeof(note.id));
-	ok = elf_file__open(&file, fd, /*base=*/0, fd__size(fd)) && elf_file__add_note(&file, &note);
+	ok = elf_file__open(&file, fd, /*base=*/0, fd__size(fd)) &&
+	     elf_file__add_note(&file, &note);
 	elf_file__close(&file);
 	return ok;
 }

@@ -12,9 +12,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 #include <linux/kernel.h>
 #include <linux/string.h>
 
+#include "debug.h"
 #include "dso.h"
 #include "event.h"
 #include "evlist.h"
@@ -25,6 +28,7 @@
 #include "map-kind.h"
 #include "map.h"
 #include "maps.h"
+#include "proc/open.h"
 #include "sample.h"
 #include "session.h"
 #include "thread.h"
@@ -52,7 +56,7 @@ static const char * const texts[NOT_KEPT__NR][2] = {
 		"Let that user read it, or leave the file in place",
 	},
 	[NOT_KEPT__CHANGED] = {
-		"it was written to while perf recorded",
+		"it was written to or touched while perf recorded",
 		"Replace a file by renaming a new one to its path",
 	},
 	[NOT_KEPT__TOO_LARGE] = {
@@ -69,7 +73,7 @@ static const char * const texts[NOT_KEPT__NR][2] = {
 	},
 	[NOT_KEPT__NO_CACHE] = {
 		"its path no longer led to it, and the build-id cache was turned off",
-		"Record without -N, or with --no-no-buildid-cache for --switch-output",
+		"Record without -N. With --switch-output, add --no-no-buildid-cache",
 	},
 };
 
@@ -92,12 +96,25 @@ void printable_name(char *to, const char *name, size_t size)
 	}
 }
 
-bool kept_file__encode(const struct kept_file *file, char text[PATH_MAX])
+bool kept_file__to_event(const struct kept_file *file, union perf_event *event)
 {
+	struct perf_record_header_build_id *entry = &event->build_id;
+	int len;
+
+	memset(event, 0, sizeof(*event));
+	len = snprintf((char *)event + sizeof(*entry), PATH_MAX, PREFIX "%s", file->maj, file->min,
+		       file->ino, file->generation, file->since, file->offset, file->size,
+		       file->why_not, file->name);
+
+	entry->header.type = PERF_RECORD_HEADER_BUILD_ID;
+	entry->header.misc = PERF_RECORD_MISC_USER | PERF_RECORD_MISC_BUILD_ID_SIZE;
+	entry->header.size = PERF_ALIGN(sizeof(*entry) + len + 1, sizeof(u64));
+	entry->pid = HOST_KERNEL_ID;
+	entry->size = file->bid.size;
+	memcpy(entry->data, file->bid.data, entry->size);
+
 	/* A reader takes less than PATH_MAX, padding included. */
-	return snprintf(text, PATH_MAX, PREFIX "%s", file->maj, file->min, file->ino,
-			file->generation, file->since, file->offset, file->size, file->why_not,
-			file->name) < PATH_MAX - NAME_ALIGN;
+	return len < PATH_MAX - NAME_ALIGN;
 }
 
 static bool kept_file__is_of(const struct kept_file *file, const struct perf_record_mmap2 *event)
@@ -133,19 +150,34 @@ static const struct kept_file *kept_files__find(struct machine *machine,
 		     (file->since == latest->since && latest->generation != event->ino_generation)))
 			latest = file;
 	}
-	return latest;
+
+	/* An event that perf made, as for each file of --switch-output, has no time. */
+	return latest || time ? latest : kept_files__find(machine, event, UINT64_MAX);
+}
+
+static const struct kept_file *kept_files__find_id(struct machine *machine,
+						   union perf_event *event, u64 time)
+{
+	const struct kept_file *file = NULL;
+
+	if (machine->kept_files && event->header.type == PERF_RECORD_MMAP2 &&
+	    !(event->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) && event->mmap2.ino)
+		file = kept_files__find(machine, &event->mmap2, time);
+	return file && build_id__is_defined(&file->bid) ? file : NULL;
+}
+
+bool kept_files__have_event(struct machine *machine, union perf_event *event, u64 time)
+{
+	return kept_files__find_id(machine, event, time);
 }
 
 union perf_event *kept_files__translate(struct machine *machine, union perf_event *event, u64 time,
 					union perf_event *copy)
 {
+	const struct kept_file *file = kept_files__find_id(machine, event, time);
 	struct perf_record_mmap2 *mmap2 = &copy->mmap2;
-	const struct kept_file *file = NULL;
 
-	if (machine->kept_files && !(event->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) &&
-	    event->mmap2.ino)
-		file = kept_files__find(machine, &event->mmap2, time);
-	if (!file || !build_id__is_defined(&file->bid))
+	if (!file)
 		return event;
 
 	memcpy(mmap2, event, offsetof(struct perf_record_mmap2, filename));
@@ -186,13 +218,38 @@ struct old_maps {
 	pid_t pid;
 	struct perf_record_mmap2 *events;
 	size_t nr, allocated;
+	bool is_in_doubt;
 };
+
+/* May @dso have got its symbols from a file that has taken the place of @file? */
+static bool dso__is_in_doubt(struct dso *dso, const struct kept_file *file)
+{
+	bool is_other;
+	struct stat st;
+	int fd;
+
+	if (!dso__has_symbols(dso) || dso__build_id_equal(dso, (struct build_id *)&file->bid))
+		return false;
+
+	fd = recorded_file__open(dso__long_name(dso), dso__nsinfo(dso));
+	if (fd < 0)
+		return false;
+
+	is_other = file->why_not == NOT_KEPT__CHANGED || fstat(fd, &st) || st.st_ino != file->ino;
+	close(fd);
+	return is_other;
+}
 
 static int old_maps__add_map(struct map *map, void *arg)
 {
+	struct dso *dso = map__dso(map);
 	struct old_maps *old = arg;
 
-	if (dso__id(map__dso(map))->ino != old->file->ino || dso__has_build_id(map__dso(map)) ||
+	if (dso__id(dso)->ino != old->file->ino)
+		return 0;
+
+	old->is_in_doubt = old->is_in_doubt || dso__is_in_doubt(dso, old->file);
+	if (dso__has_build_id(dso) ||
 	    realloc_array_as_needed(old->events, old->allocated, old->nr, NULL))
 		return 0;
 
@@ -230,10 +287,21 @@ void kept_files__add(struct machine *machine, const struct kept_file *file)
 	node->priv = entry;
 }
 
-void kept_files__add_late(struct machine *machine, const struct kept_file *file)
+void kept_files__remove_newest(struct machine *machine, u64 ino)
+{
+	struct int_node *node = intlist__find(machine->kept_files, ino);
+	struct entry *entry = node ? node->priv : NULL;
+
+	if (entry)
+		node->priv = entry->next;
+	free(entry);
+}
+
+bool kept_files__add_late(struct machine *machine, const struct kept_file *file)
 {
 	struct perf_sample sample = { .cpumode = PERF_RECORD_MISC_USER, .time = file->since };
 	struct old_maps old = { .file = file };
+	char name[PATH_MAX];
 
 	kept_files__add(machine, file);
 	if (file->ino && build_id__is_defined(&file->bid))
@@ -241,6 +309,14 @@ void kept_files__add_late(struct machine *machine, const struct kept_file *file)
 	for (size_t i = 0; i < old.nr; i++)
 		machine__process_mmap2_event(machine, (void *)&old.events[i], &sample);
 	free(old.events);
+
+	if (old.is_in_doubt) {
+		printable_name(name, file->name, sizeof(name));
+		pr_warning("The names so far in %s may be wrong:\n", name);
+		pr_warning("  another file has its path, and a pipe tells that late.\n");
+		pr_warning("  Record to a file.\n");
+	}
+	return old.nr;
 }
 
 bool kept_files__decode(struct machine *machine, const char *text,
@@ -261,11 +337,11 @@ bool kept_files__decode(struct machine *machine, const char *text,
 	return true;
 }
 
-int kept_files__for_each(struct machine *machine,
-			 int (*fn)(const char *text, struct build_id *bid, void *arg), void *arg)
+int kept_files__for_each(struct machine *machine, int (*fn)(union perf_event *entry, void *arg),
+			 void *arg)
 {
+	union perf_event event;
 	struct int_node *node;
-	char text[PATH_MAX];
 	int err = 0;
 
 	if (!machine->kept_files)
@@ -273,8 +349,8 @@ int kept_files__for_each(struct machine *machine,
 
 	intlist__for_each_entry(node, machine->kept_files) {
 		for (struct entry *entry = node->priv; entry && !err; entry = entry->next) {
-			if (kept_file__encode(&entry->file, text))
-				err = fn(text, &entry->file.bid, arg);
+			if (kept_file__to_event(&entry->file, &event))
+				err = fn(&event, arg);
 		}
 	}
 	return err;

@@ -45,22 +45,24 @@ struct kept_file {
 	char *name;
 };
 
-/* Its name in the build-id table. Returns false if that would be too long. */
-bool kept_file__encode(const struct kept_file *file, char text[PATH_MAX]);
+/* Its entry of the build-id table, as a pipe has it. Returns false if the name is too long. */
+bool kept_file__to_event(const struct kept_file *file, union perf_event *event);
 const char *not_kept__cause(enum not_kept why);
 const char *not_kept__remedy(enum not_kept why);
 /* A process chose the name, and could put escape sequences in it. */
 void printable_name(char *to, const char *name, size_t size);
 
 void kept_files__add(struct machine *machine, const struct kept_file *file);
-/* The same where the machine may have maps of it already, as in perf top and from a pipe. */
-void kept_files__add_late(struct machine *machine, const struct kept_file *file);
+/* The same where the machine may have maps of it already. Returns whether it had any. */
+bool kept_files__add_late(struct machine *machine, const struct kept_file *file);
+void kept_files__remove_newest(struct machine *machine, u64 ino);
 /* Takes an entry of the build-id table, and returns true, if it is one of these. */
 bool kept_files__decode(struct machine *machine, const char *text,
 			const struct perf_record_header_build_id *entry);
-/* Calls @fn with each one's name for the build-id table, until it returns an error. */
-int kept_files__for_each(struct machine *machine,
-			 int (*fn)(const char *text, struct build_id *bid, void *arg), void *arg);
+/* Calls @fn with each one's entry, until it returns an error. */
+int kept_files__for_each(struct machine *machine, int (*fn)(union perf_event *entry, void *arg),
+			 void *arg);
+bool kept_files__have_event(struct machine *machine, union perf_event *event, u64 time);
 const struct kept_file *kept_files__find_map(struct machine *machine, struct map *map, u64 time);
 void kept_files__clear(struct machine *machine);
 /* Is the build-id table there only for these, with the other ids in the events? */

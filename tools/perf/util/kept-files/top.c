@@ -33,24 +33,27 @@ static bool is_at_its_own_path(const struct held_file *file, pid_t pid)
 	return is_there || held_file__is_at_path(file);
 }
 
-/* Returns whether the dso may have more to keep: other members of an archive. */
+/* Returns whether the dso may stand for more: another member, or the inode's next file. */
 static bool keep_if_lost(struct machine *machine, struct map *map, pid_t pid)
 {
 	enum held_result result = HELD__NOT_ELF;
 	struct perf_record_mmap2 event;
 	struct held_file file;
-	bool has_more;
+	bool has_more = false;
 
 	map__to_event(map, pid, &event);
 	if (held_file__init(&file, &event, /*time=*/0) && !kept_cache__has(&file.id.bid))
-		result = held_file__open(&file, pid, map__start(map), map__end(map), /*search=*/true);
+		result = held_file__open(&file, pid, map__start(map), map__end(map),
+					 /*search=*/true);
 
 	if ((result == HELD__OPEN || result == HELD__OUT_OF_REACH) &&
 	    !is_at_its_own_path(&file, pid)) {
-		held_file__keep(&file);
-		kept_files__add_late(machine, &file.id);
+		held_file__keep(&file, /*has_cache=*/true);
+		has_more = kept_files__add_late(machine, &file.id);
+		/* Nobody would tell when the entry ends. One that gives a cause names nothing. */
+		if (!file.id.why_not)
+			kept_files__remove_newest(machine, file.id.ino);
 	}
-	has_more = file.id.size && build_id__is_defined(&file.id.bid);
 	held_file__exit(&file);
 	return has_more;
 }

@@ -123,8 +123,9 @@ static bool read_member(int fd, const struct directory *dir, const u8 *entry,
 		u8 c = entry[ENTRY_SIZE + i];
 
 		/* The name becomes part of a path in the build-id cache, so it has no "..". */
-		member->name[i] = c < ' ' || c == 0x7f || (c == '.' && i && member->name[i - 1] == c) ?
-				  '?' : c;
+		if (c < ' ' || c == 0x7f || (c == '.' && i && member->name[i - 1] == c))
+			c = '?';
+		member->name[i] = c;
 	}
 	member->name[len] = '\0';
 	return member->offset <= dir->start && member->size <= dir->start - member->offset;

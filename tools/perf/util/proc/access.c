@@ -2,6 +2,8 @@
 /* A process can map a file that its user may not read, such as a program of mode 0711. */
 #include "access.h"
 
+#include <errno.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +27,7 @@ static bool line_has(char *status, const char *label, int max, unsigned long id)
 	return false;
 }
 
-bool proc__may_read(pid_t pid, int fd)
+int proc__check_read_access(pid_t pid, int fd)
 {
 	/* Such a list can take away what the mode gives to all but the owner. */
 	bool has_acl = fgetxattr(fd, "system.posix_acl_access", NULL, 0) > 0, may_read;
@@ -34,15 +36,15 @@ bool proc__may_read(pid_t pid, int fd)
 	size_t size;
 
 	if (geteuid())
-		return true;
+		return 0;
 	if (fstat(fd, &st))
-		return false;
+		return -EACCES;
 	if ((st.st_mode & 0444) == 0444 && !has_acl)
-		return true;
+		return 0;
 
 	snprintf(entry, sizeof(entry), "%d/status", pid);
 	if (procfs__read_str(entry, &status, &size))
-		return false;
+		return -ESRCH;
 
 	if (line_has(status, "\nUid:", 1, 0))
 		may_read = true;
@@ -54,5 +56,5 @@ bool proc__may_read(pid_t pid, int fd)
 	else
 		may_read = !has_acl && (st.st_mode & 0004);
 	free(status);
-	return may_read;
+	return may_read ? 0 : -EACCES;
 }
