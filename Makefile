@@ -44,6 +44,8 @@ test: ## the new perf tests, perf's related tests, and the selftests
 	@scripts/test new related selftests
 test-asan: ## the new tests with ASan, UBSan and reference count checks
 	@scripts/test asan
+test-tsan: ## the new tests with ThreadSanitizer
+	@scripts/test tsan
 test-unprivileged: ## the new tests as the user nobody
 	@scripts/test unprivileged
 test-stock-fails: ## check that each new shell test fails on stock perf

@@ -186,7 +186,7 @@ def run_new(perf: Perf, names: list[str]) -> Iterator[Result]:
     reports.mkdir(mode=0o777)
     # Reports go to files: a test may hide perf's stderr, or expect perf to fail.
     for tool, options in (("ASAN", "handle_abort=1"), ("UBSAN", "print_stacktrace=1"),
-                          ("LSAN", "print_suppressions=0")):
+                          ("LSAN", "print_suppressions=0"), ("TSAN", "die_after_fork=0")):
         suppressions = TOP / "scripts" / f"{tool.lower()}.supp"
         if suppressions.exists():
             options += f":suppressions={suppressions}"
@@ -309,7 +309,7 @@ def run(args: argparse.Namespace, scratch: Path) -> Iterator[Result]:
     if args.cases != "unit":
         names += shell_tests()
     if args.cases == "list":
-        print(*filter(wanted, names), sep="\n")
+        sys.stdout.writelines(f"{name}\n" for name in names if wanted(name))
         return iter(())
     return run_new(Perf(args.perf or ours.path, scratch, args.user, args.emulator), names)
 

@@ -242,6 +242,8 @@ test_container() {
 
 # A file that takes the program's path before perf record ends lends it no names.
 test_replaced_at_exit() {
+	local movetext_options=(--no-buildid-cache)
+
 	build_two_versions &&
 		test_command "$1" "[unknown]" \
 			sh -c "$test_dir/old && mv $test_dir/new $test_dir/old"
