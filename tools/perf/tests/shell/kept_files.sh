@@ -152,10 +152,12 @@ test_inject() {
 	perf inject --mmap2-buildid-all -i perf.data -o injected.data && expect_named injected.data
 }
 
+# With many rounds, the reader is done with the first samples before it meets the entry.
 test_pipe_replaced() {
+	local run="./prog ${spin[*]} >&2; mv next prog"
+
 	make_upgrade next
-	start sh -c "${record[*]} -q -o - -- sh -c './prog ${spin[*]} >&2; mv next prog' > pipe.data" \
-		2> ready
+	start sh -c "${record[*]} -q --no-buffering -o - -- sh -c '$run' > pipe.data" 2> ready
 	wait_until is_spinning 1 && wait_for_user_time "$pid" 0.2 && finish || return
 	perf script -i - -F ip,sym < pipe.data > /dev/null 2> stderr
 	grep -q "prog may be wrong" stderr || fail "No word of it: $(cat stderr)"

@@ -218,38 +218,14 @@ struct old_maps {
 	pid_t pid;
 	struct perf_record_mmap2 *events;
 	size_t nr, allocated;
-	bool is_in_doubt;
 };
-
-/* May @dso have got its symbols from a file that has taken the place of @file? */
-static bool dso__is_in_doubt(struct dso *dso, const struct kept_file *file)
-{
-	bool is_other;
-	struct stat st;
-	int fd;
-
-	if (!dso__has_symbols(dso) || dso__build_id_equal(dso, (struct build_id *)&file->bid))
-		return false;
-
-	fd = recorded_file__open(dso__long_name(dso), dso__nsinfo(dso));
-	if (fd < 0)
-		return false;
-
-	is_other = file->why_not == NOT_KEPT__CHANGED || fstat(fd, &st) || st.st_ino != file->ino;
-	close(fd);
-	return is_other;
-}
 
 static int old_maps__add_map(struct map *map, void *arg)
 {
 	struct dso *dso = map__dso(map);
 	struct old_maps *old = arg;
 
-	if (dso__id(dso)->ino != old->file->ino)
-		return 0;
-
-	old->is_in_doubt = old->is_in_doubt || dso__is_in_doubt(dso, old->file);
-	if (dso__has_build_id(dso) ||
+	if (dso__id(dso)->ino != old->file->ino || dso__has_build_id(dso) ||
 	    realloc_array_as_needed(old->events, old->allocated, old->nr, NULL))
 		return 0;
 
@@ -301,7 +277,6 @@ bool kept_files__add_late(struct machine *machine, const struct kept_file *file)
 {
 	struct perf_sample sample = { .cpumode = PERF_RECORD_MISC_USER, .time = file->since };
 	struct old_maps old = { .file = file };
-	char name[PATH_MAX];
 
 	kept_files__add(machine, file);
 	if (file->ino && build_id__is_defined(&file->bid))
@@ -309,14 +284,36 @@ bool kept_files__add_late(struct machine *machine, const struct kept_file *file)
 	for (size_t i = 0; i < old.nr; i++)
 		machine__process_mmap2_event(machine, (void *)&old.events[i], &sample);
 	free(old.events);
+	return old.nr;
+}
 
-	if (old.is_in_doubt) {
+/* A reader of a pipe may have loaded the symbols of a file that took the kept one's place. */
+static int dso__warn_if_replaced(struct dso *dso, void *arg)
+{
+	struct kept_file *file = arg;
+	char name[PATH_MAX];
+	bool is_replaced;
+	struct stat st;
+	int fd;
+
+	if (dso__id(dso)->ino != file->ino || strcmp(dso__long_name(dso), file->name) ||
+	    !dso__has_symbols(dso) || dso__build_id_equal(dso, &file->bid))
+		return 0;
+
+	fd = recorded_file__open(file->name, dso__nsinfo(dso));
+	if (fd < 0)
+		return 0;
+
+	is_replaced = file->why_not == NOT_KEPT__CHANGED ||
+		      fstat(fd, &st) || st.st_ino != file->ino;
+	close(fd);
+	if (is_replaced) {
 		printable_name(name, file->name, sizeof(name));
 		pr_warning("The names so far in %s may be wrong:\n", name);
-		pr_warning("  another file has its path, and a pipe tells that late.\n");
+		pr_warning("  another file has its path now, and a pipe tells that late.\n");
 		pr_warning("  Record to a file.\n");
 	}
-	return old.nr;
+	return is_replaced;
 }
 
 bool kept_files__decode(struct machine *machine, const char *text,
@@ -333,6 +330,8 @@ bool kept_files__decode(struct machine *machine, const char *text,
 	file.why_not = why_not < NOT_KEPT__NR ? why_not : NOT_KEPT__NONE;
 	file.name = (char *)text + len;
 	build_id__init(&file.bid, entry->data, min_t(u8, entry->size, BUILD_ID_SIZE));
+	if (file.ino)
+		dsos__for_each_dso(&machine->dsos, dso__warn_if_replaced, &file);
 	kept_files__add_late(machine, &file);
 	return true;
 }
