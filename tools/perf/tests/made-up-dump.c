@@ -127,17 +127,29 @@ void made_up_dump__inlined(struct made_up_dump *dump, u64 start, const char *nam
 
 void made_up_dump__leaf_table(struct made_up_dump *dump, u32 size)
 {
+#ifdef __aarch64__
+	static const u8 cie[24] = {
+		20, 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', 0, 4, 0x78, 30, 1,
+		0x1b,			/* addresses are 32 bits from where they stand */
+		0x0c, 31, 0,		/* the frame ends at sp */
+	};
+	static const u8 rules[12] = {
+		0, 0x41, 0x0e, 16, 0x9e, 2,	/* after one instruction, x30 is pushed */
+		0x44, 0x0e, 0, 0xde,		/* and after four more, popped */
+	};
+#else
 	static const u8 cie[] = {
 		20, 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', 0, 1, 0x78, 16, 1,
 		0x1b,			/* addresses are 32 bits from where they stand */
 		0x0c, 7, 8,		/* the frame ends at %rsp + 8 */
 		0x90, 1, 0, 0,		/* with the return address */
 	};
-	/* Its length, its CIE, its code, no instructions, and the end of the table. */
-	const u32 fde[] = {
-		16, sizeof(cie) + 4, -(u32)(round_up(size, 8) + sizeof(cie) + 8), size, 0, 0,
-	};
+	static const u8 rules[12];
+#endif
+	/* Its length, its CIE, its code, the rules, and the end of the table. */
+	u32 fde[8] = { 24, sizeof(cie) + 4, -(u32)(round_up(size, 8) + sizeof(cie) + 8), size };
 
+	memcpy(fde + 4, rules, sizeof(rules));
 	made_up_dump__prefix(dump, JIT_CODE_UNWINDING_INFO,
 			     3 * sizeof(u64) + sizeof(cie) + sizeof(fde));
 	put64(dump, sizeof(cie) + sizeof(fde));

@@ -30,7 +30,7 @@ void made_up_dump__rows(struct made_up_dump *dump, u64 start, u32 offset, const 
 			u32 line);
 /* All code is of @name at inner.src:7, which is inlined at outer.src:3. */
 void made_up_dump__inlined(struct made_up_dump *dump, u64 start, const char *name);
-/* For x86-64 code of @size bytes that leaves the stack alone. */
+/* For @size bytes of what the step "frameless" of the workload jitscript makes. */
 void made_up_dump__leaf_table(struct made_up_dump *dump, u32 size);
 
 #endif /* __PERF_TESTS_MADE_UP_DUMP_H */

@@ -15,7 +15,8 @@ remove_dumps() {
 }
 
 # Three functions at one address. The second runs for less time than lies between two looks.
-reuse=(code:0 load:0:one run:0:one load:0:two run:0:two:3 load:0:three run:0:three)
+brief=(load:0:one run:0:one:15 load:0:two run:0:two:3)
+reuse=(code:0 "${brief[@]}" "${brief[@]}" "${brief[@]}" "${brief[@]}" load:0:three run:0:three)
 
 # test_saved HOW [RECORD OPTION...]
 test_saved() {

@@ -12,8 +12,8 @@
 
 # callers STEP...: prints the distinct callers of the function, which keeps no frame pointer.
 callers() {
-	launch_script --call-graph dwarf,1024 -- ready "dump:$test_dir" code:0 "$@" load:0:hot \
-		run:0:hot || return
+	launch_script --call-graph dwarf,1024 -- ready "dump:$test_dir" code:0 frameless:0 "$@" \
+		load:0:hot run:0:hot || return
 	rm "$test_dir"/jit-*.dump
 	perf script -i "$perf_data" -F ip,sym --no-inline |
 		awk 'is_hot { sub(/\..*/, "", $2); print $2 } { is_hot = $2 == "hot" }' | sort -u
@@ -28,7 +28,7 @@ test_table() {
 }
 
 jitscript_setup
-[ "$(uname -m)" = x86_64 ] || skip_all "the workload has no table for $(uname -m)"
+[[ $(uname -m) = @(x86_64|aarch64) ]] || skip_all "the workload has no table for $(uname -m)"
 perf check feature -q libdw-dwarf-unwind || skip_all "perf does not unwind with libdw"
 run_case "The caller of a function with no frame pointer" test_table
 finish_cases

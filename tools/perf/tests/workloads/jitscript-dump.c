@@ -8,7 +8,8 @@
  *   move:SLOT           copy the last that was loaded there, and list the move
  *   rows:SLOT:FILE:LINE before a load: its source line
  *   inlined:SLOT:NAME   or that all of it is NAME, inlined
- *   table               before a load: its unwind table, for x86-64
+ *   frameless:SLOT      have the code there keep its return address on the stack alone
+ *   table               before a load: the unwind table of such code
  *   bad                 a record that is too short for its type
  *   torn                the beginning of a record
  */
@@ -20,6 +21,7 @@
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
+#include <linux/compiler.h>
 #include <linux/time64.h>
 
 #include "../made-up-dump.h"
@@ -83,6 +85,20 @@ static void move(char *to)
 	made_up_dump__move(&dump, dump.nr_loads, (unsigned long)to, SLOT_SIZE);
 }
 
+/* On x86, all its code is like that. */
+static void make_frameless(char *at __maybe_unused)
+{
+#ifdef __aarch64__
+	/* str x30, [sp, #-16]!; mov x30, #0; subs x0, x0, #1; b.ne; ldr x30, [sp], #16; ret */
+	static const u32 code[] = {
+		0xf81f0ffe, 0xd280001e, 0xf1000400, 0x54ffffe1, 0xf84107fe, 0xd65f03c0,
+	};
+
+	memcpy(at, code, sizeof(code));
+	__builtin___clear_cache(at, at + sizeof(code));
+#endif
+}
+
 static unsigned long slot_address(const char *number)
 {
 	char *at = jitscript__slot(number);
@@ -106,6 +122,8 @@ bool jitscript__dump_step(const char *verb, const char *a, const char *b, const 
 		made_up_dump__rows(&dump, slot_address(a), /*offset=*/0, b, atoi(c));
 	else if (!strcmp(verb, "inlined"))
 		made_up_dump__inlined(&dump, slot_address(a), b);
+	else if (!strcmp(verb, "frameless"))
+		make_frameless(jitscript__slot(a));
 	else if (!strcmp(verb, "table"))
 		made_up_dump__leaf_table(&dump, SLOT_SIZE);
 	else if (!strcmp(verb, "bad"))
