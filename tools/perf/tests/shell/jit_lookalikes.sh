@@ -34,22 +34,21 @@ move_to_cache() {
 	perf buildid-cache -a "$2" && rm -- "$2"
 }
 
-# Page faults give data addresses, and the perf map claims them all.
+# Page faults give data addresses, and the perf map claims every mapping of data.
 test_data_addresses() {
 	# shellcheck disable=SC2034
-	local profile_event=(-e page-faults:u -c 1) faults name addr rest ip
+	local profile_event=(-e page-faults:u -c 1) faults name
 
 	record_jitmem launched memfd-dual -d -N || return
-	echo "1000 ffffffffffff0000 claimed" > "$workload_map"
+	perf script -i "$perf_data" --show-mmap-events 2> /dev/null |
+		sed -nE 's/.*\[0x([0-9a-f]+)\(0x([0-9a-f]+)\) @.*: rw-[ps] .*/\1 \2 claimed/p' \
+		> "$test_dir/claims"
+	[ -s "$test_dir/claims" ] || fail "There are no mappings of data" || return
+	cp "$test_dir/claims" "$workload_map"
 
 	# A line is: ADDRESS SYMBOL (DSO), for the data and then for the code.
-	# Faults on the JIT's code, and those that bring in an instruction, are not about data.
 	faults=$(perf script -i "$perf_data" -F addr,ip,sym,dso 2> /dev/null |
-		 grep -v "^ *${workload_info%???}" |
-		 sed -E 's/^ *([0-9a-f]+) +(.*\)) +([0-9a-f]+) .*/\1 \3 \2/' |
-		 while read -r addr ip rest; do
-			((0x$addr >= 0x$ip && 0x$addr < 0x$ip + 16)) || echo "$rest"
-		 done | sort -u)
+		 sed -E 's/^ *[0-9a-f]+ +(.*\)) +[0-9a-f]+ .*/\1/' | sort -u)
 	for name in "[stack]" "//anon" "/memfd:jitmem (deleted)"; do
 		grep -qxF "[unknown] ($name)" <<< "$faults" ||
 			fail "No raw data address in $name" || return

@@ -15,9 +15,9 @@ record_kind() {
 	record_launched --call-graph "$2" --user-callchains -- "${workload[@]}" jit_stacks "$1"
 }
 
-# One line a sample, the leaf first.
+# stacks [OPTION...]: one line a sample, the leaf first.
 stacks() {
-	perf script -i "$perf_data" --no-inline -F comm,ip,sym 2> "$stderr" |
+	perf script -i "$perf_data" --no-inline -F comm,ip,sym "$@" 2> "$stderr" |
 		awk -v RS= -F '\n' '{
 			for (i = 2; i <= NF; i++) {
 				split($i, frame, " ")
@@ -31,7 +31,7 @@ stacks() {
 test_whole() {
 	local all whole
 
-	record_kind "$1" dwarf,32768 && stacks > "$test_dir/stacks" || return
+	record_kind "$1" dwarf,32768 && stacks --comms stacks-ready > "$test_dir/stacks" || return
 	all=$(wc -l < "$test_dir/stacks")
 	whole=$(grep -c "^jit_stacks_leaf;$2;jit_stacks_caller;.*;main;" "$test_dir/stacks")
 	[ $((whole * 2)) -gt "$all" ] ||
@@ -59,7 +59,7 @@ test_not_broken() {
 	record_kind deep fp && stacks > /dev/null && expect_silence
 }
 
-[ "$(uname -m)" = x86_64 ] || skip_all "the workload has no code for $(uname -m)"
+[[ $(uname -m) = @(x86_64|aarch64) ]] || skip_all "the workload has no code for $(uname -m)"
 jitscript_setup
 profile_event=(-e cpu-clock:u -F 1000)
 

@@ -7,13 +7,15 @@
  *   no-fp    JIT code that uses the frame pointer for something else
  *   deep     JIT code with a frame of 4 KiB
  *
- * Prints "ready PID". The caller removes /tmp/perf-PID.map.
+ * Prints "ready PID", and takes the comm stacks-ready. The caller removes
+ * /tmp/perf-PID.map.
  */
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 #include <linux/compiler.h>
@@ -21,28 +23,50 @@
 #include "../tests.h"
 #include "proc/mappings.h"
 
-#ifdef __x86_64__
-#define PAGE 4096UL
+#if defined(__x86_64__)
 /* mov $0x100000,%ecx; 1: dec %ecx; jnz 1b */
 #define SPIN "\xb9\x00\x00\x10\x00\xff\xc9\x75\xfc"
+/* sub $8,%rsp; call *%rdi; add $8,%rsp; ret */
+#define PYTHON "\x48\x83\xec\x08\xff\xd7\x48\x83\xc4\x08\xc3"
+/* push %rbp; xor %ebp,%ebp; ...; pop %rbp; ret */
+#define NO_FP "\x55\x31\xed" SPIN "\x5d\xc3"
+/* push %rbp; mov %rsp,%rbp; sub $0x1000,%rsp; ...; leave; ret */
+#define DEEP "\x55\x48\x89\xe5\x48\x81\xec\x00\x10\x00\x00" SPIN "\xc9\xc3"
+#define HOP "sub $24, %rsp\n.cfi_adjust_cfa_offset 24\ncall *%rdi\n" \
+	    "add $24, %rsp\n.cfi_adjust_cfa_offset -24\nret\n"
+#define ADDRESS_OF_HOP "lea jit_stacks_hop(%%rip), %0"
+#elif defined(__aarch64__)
+/* mov w1, #0x100000; 1: subs w1, w1, #1; b.ne 1b */
+#define SPIN "\x01\x02\xa0\x52\x21\x04\x00\x71\xe1\xff\xff\x54"
+/* stp x29, x30, [sp, #-16]!; ...; ldp x29, x30, [sp], #16; ret */
+#define FRAME(body) "\xfd\x7b\xbf\xa9" body "\xfd\x7b\xc1\xa8\xc0\x03\x5f\xd6"
+/* mov x29, sp; blr x0 */
+#define PYTHON FRAME("\xfd\x03\x00\x91\x00\x00\x3f\xd6")
+/* mov x29, #0; ... */
+#define NO_FP FRAME("\x1d\x00\x80\xd2" SPIN)
+/* mov x29, sp; sub sp, sp, #0x1000; ...; mov sp, x29 */
+#define DEEP FRAME("\xfd\x03\x00\x91\xff\x07\x40\xd1" SPIN "\xbf\x03\x00\x91")
+#define HOP "str x30, [sp, #-32]!\n.cfi_adjust_cfa_offset 32\n.cfi_offset x30, -32\nblr x0\n" \
+	    "ldr x30, [sp], #32\n.cfi_adjust_cfa_offset -32\n.cfi_restore x30\nret\n"
+#define ADDRESS_OF_HOP "adr %0, jit_stacks_hop"
+#endif
+
+#ifdef HOP
+#define PAGE ((unsigned long)getpagesize())
 #define CODE(k, n, b) { .kind = (k), .name = (n), .bytes = (b), .size = sizeof(b) - 1 }
 
 static const struct jit_code {
 	const char *kind, *name, *bytes;
 	size_t size;
 } jit_codes[] = {
-	/* sub $8,%rsp; call *%rdi; add $8,%rsp; ret */
-	CODE("python", "py::hop:a.py", "\x48\x83\xec\x08\xff\xd7\x48\x83\xc4\x08\xc3"),
-	/* push %rbp; xor %ebp,%ebp; ...; pop %rbp; ret */
-	CODE("no-fp", "no_fp", "\x55\x31\xed" SPIN "\x5d\xc3"),
-	/* push %rbp; mov %rsp,%rbp; sub $0x1000,%rsp; ...; leave; ret */
-	CODE("deep", "deep", "\x55\x48\x89\xe5\x48\x81\xec\x00\x10\x00\x00" SPIN "\xc9\xc3"),
+	CODE("python", "py::hop:a.py", PYTHON),
+	CODE("no-fp", "no_fp", NO_FP),
+	CODE("deep", "deep", DEEP),
 };
 
 /* It calls its argument. Only its unwind table leads to its caller. */
-asm(".pushsection .text\n.p2align 4\n.type jit_stacks_hop, @function\njit_stacks_hop:\n"
-	".cfi_startproc\nsub $24, %rsp\n.cfi_adjust_cfa_offset 24\ncall *%rdi\n"
-	"add $24, %rsp\n.cfi_adjust_cfa_offset -24\nret\n.cfi_endproc\n"
+asm(".pushsection .text\n.p2align 5\n.type jit_stacks_hop, %function\njit_stacks_hop:\n"
+	".cfi_startproc\n" HOP ".cfi_endproc\n"
 	".size jit_stacks_hop, . - jit_stacks_hop\n.popsection");
 
 static noinline void jit_stacks_leaf(void)
@@ -66,7 +90,7 @@ static char *map_again(void)
 	unsigned long hop;
 	char *copy;
 
-	asm("lea jit_stacks_hop(%%rip), %0" : "=r" (hop));
+	asm(ADDRESS_OF_HOP : "=r" (hop));
 	if (!proc_maps__open(&maps, /*root_dir=*/"", getpid()))
 		return NULL;
 	while (mapping.end <= hop && proc_maps__next(&maps, &mapping))
@@ -94,7 +118,9 @@ static char *emit(const struct jit_code *code)
 
 	fprintf(map, "%lx %zx %s\n", (unsigned long)at, code->size, code->name);
 	fflush(map);
-	return memcpy(at, code->bytes, code->size);
+	memcpy(at, code->bytes, code->size);
+	__builtin___clear_cache(at, at + code->size);
+	return at;
 }
 
 static int jit_stacks(int argc, const char **argv)
@@ -113,6 +139,7 @@ static int jit_stacks(int argc, const char **argv)
 	}
 
 	dprintf(STDOUT_FILENO, "ready %d\n", getpid());
+	prctl(PR_SET_NAME, "stacks-ready");
 	/* A direct call might go to a clone, with another name. */
 	asm("" : "+r" (caller));
 	caller((void *)hop);
