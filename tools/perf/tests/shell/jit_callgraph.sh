@@ -59,6 +59,7 @@ test_caller_order() {
 
 need_machine_code
 has_unwinder || skip_all "perf is built with no DWARF unwinder"
+need_symbols
 profile_setup
 stacks=$test_dir/stacks
 

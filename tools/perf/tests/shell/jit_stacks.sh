@@ -60,6 +60,7 @@ test_not_broken() {
 }
 
 [[ $(uname -m) = @(x86_64|aarch64) ]] || skip_all "the workload has no code for $(uname -m)"
+need_symbols
 jitscript_setup
 profile_event=(-e cpu-clock:u -F 1000)
 

@@ -53,6 +53,7 @@ test_caller() {
 }
 
 need_machine_code
+need_symbols
 profile_setup
 use_absolute_paths
 [ -n "$(perf buildid-list -i "${workload[0]}" 2> /dev/null)" ] || skip_all "perf has no build id"

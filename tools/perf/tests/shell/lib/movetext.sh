@@ -11,6 +11,7 @@ movetext=("${workload[@]}" movetext ms=60)
 movetext_options=()
 
 movetext_setup() {
+	need_symbols
 	profile_setup
 	trap 'umount --lazy "$test_dir/huge" 2> /dev/null; profile_cleanup; hugetlb_release' EXIT
 	"${movetext[@]}" ms=0 || exit
@@ -84,9 +85,10 @@ unaided() {
 
 # expect_symbols SYMBOL...: each has ten samples or more, and any raw address counts
 # as [unknown]. No more than a stray sample has another of the workload's names.
+# The system's libraries do not count: they are stripped, and can take long to load.
 expect_symbols() {
-	perf script -i "$perf_data" -F ip,sym -G 2> /dev/null | awk -v want="$*" '
-		{ count[$2]++ }
+	perf script -i "$perf_data" -F ip,sym,dso -G 2> /dev/null | awk -v want="$*" '
+		$NF !~ /^\((\/usr)?\/lib.*\.so/ { count[$2]++ }
 		END {
 			for (i = split(want, wanted); i; i--) {
 				bad += count[wanted[i]] < 10

@@ -147,6 +147,7 @@ make_zip() {
 
 pathless_setup() {
 	need_machine_code
+	need_symbols
 	profile_setup
 	trap 'end_jobs; profile_cleanup' EXIT
 	share_with_nobody || exit 1

@@ -123,6 +123,12 @@ need_machine_code() {
 	esac
 }
 
+# Exits with a skip if the workload has lost its own names, as a distribution's perf has.
+need_symbols() {
+	grep -qa handle_internal_command "$(command -v "${workload[0]}")" ||
+		skip_all "perf is stripped; set PERF_WORKLOAD to one that is not"
+}
+
 has_unwinder() {
 	perf check feature -q libdw-dwarf-unwind || perf check feature -q libunwind
 }
