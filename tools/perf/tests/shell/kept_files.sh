@@ -36,7 +36,8 @@ expect_only() {
 	local names
 
 	names=$("${as_user[@]}" perf script -i perf.data -F pid,ip,sym 2> /dev/null |
-		awk -v pid="$1" '$1 == pid && $3 ~ /^(pathless|upgraded)_loop$/ { print $3 }' | sort -u)
+		awk -v pid="$1" '$1 == pid && $3 ~ /^(pathless|upgraded)_loop$/ { print $3 }' |
+		sort -u)
 	[ "$names" = "$2" ] || fail "Process $1 has the names '$names', not '$2'"
 }
 
@@ -74,7 +75,7 @@ test_containers_in_turn() {
 }
 
 test_one_image() {
-	local run="unshare -m sh -c 'mount --bind image mnt && timeout 0.1 mnt/prog ${spin[*]}'"
+	local run="unshare -m sh -c 'mount --bind image mnt && SPIN_MS=100 mnt/prog ${spin[*]}'"
 
 	need_mounts && mkdir image && mv prog image || return
 	start "${record[@]}" -- sh -c "for i in 1 2 3 4 5 6 7 8; do $run; done" 2> stderr
@@ -93,7 +94,7 @@ test_both_versions() {
 
 	make_upgrade next
 	remove_build_id next
-	launch -- sh -c "timeout 0.5 ./prog ${spin[*]}; $1; ./prog ${spin[*]}" || return
+	launch -- sh -c "SPIN_MS=500 ./prog ${spin[*]}; $1; ./prog ${spin[*]}" || return
 	old=$pid
 	wait_until is_spinning 2 && wait_for_user_time "$pid" 0.1 && finish &&
 		expect_only "$old" "$2" && expect_only "$pid" upgraded_loop
@@ -103,11 +104,13 @@ test_both_versions() {
 test_unmount() {
 	local status=0
 
+	strip --strip-debug prog 2> /dev/null
+	[ "$(stat -c %s prog)" -le $((64 << 20)) ] || skip "perf is too large to copy" || return
 	need_mounts && mount -t tmpfs none mnt && cp prog mnt || return
-	launch -- sh -c "timeout 1 mnt/prog ${spin[*]}; : > ended; exec cat" &&
+	launch -- sh -c "SPIN_MS=1000 mnt/prog ${spin[*]}; : > ended; exec cat" &&
 		wait_until test -e ended || status=1
 	umount mnt || { umount -l mnt; status=1; }
-	[ $status = 0 ] && finish && expect_named
+	[ "$status" = 0 ] && finish && expect_named
 }
 
 test_pipe() {
@@ -118,19 +121,20 @@ test_pipe() {
 
 test_pipe_attached() {
 	start_spinning ./prog "${spin[@]}" && rm prog &&
-		"${record[@]}" -q -o - -p "$pid" -- sleep 0.5 > pipe.data && expect_named - < pipe.data
+		"${record[@]}" -q -o - -p "$pid" -- sleep 0.5 > pipe.data &&
+		expect_named - < pipe.data
 }
 
 # The rows of two files with one name stay apart, though their functions have one address.
 test_rows() {
 	test_both_versions "mv next prog" pathless_loop &&
-		perf report -i perf.data --stdio > report 2> /dev/null || return
-	grep -q pathless_loop report && grep -q upgraded_loop report || fail "$(cat report)"
+		perf report -i perf.data --stdio > rows 2> /dev/null || return
+	{ grep -q pathless_loop rows && grep -q upgraded_loop rows; } || fail "$(cat rows)"
 }
 
 test_debug_link() {
-	{ objcopy --only-keep-debug prog prog.debug && strip prog &&
-		objcopy --add-gnu-debuglink=prog.debug prog; } 2> /dev/null ||
+	{ objcopy --only-keep-debug prog symbols.debug && strip prog &&
+		objcopy --add-gnu-debuglink=symbols.debug prog; } 2> /dev/null ||
 		skip "no objcopy" || return
 	launch "$@" -- sh -c "./prog ${spin[*]}; cp prog same; mv same prog" && finish &&
 		expect_named
@@ -167,8 +171,9 @@ test_archive() {
 	launch "${from_memfd[@]}" && finish &&
 		PERF_BUILDID_DIR=$buildid_dir perf archive perf.data > /dev/null 2> stderr ||
 		fail "$(cat stderr)" || return
-	rm -r "$buildid_dir" && mkdir "$buildid_dir" && tar xf perf.data.tar.bz2 -C "$buildid_dir" &&
-		expect_named && perf inject -i perf.data -o injected.data && expect_named injected.data
+	rm -r "$buildid_dir" && mkdir "$buildid_dir" &&
+		tar xf perf.data.tar.bz2 -C "$buildid_dir" && expect_named &&
+		perf inject -i perf.data -o injected.data && expect_named injected.data
 }
 
 test_zip() {
@@ -177,7 +182,7 @@ test_zip() {
 	make_upgrade next
 	[ $# = 0 ] || remove_build_id next
 	make_zip app.apk prog next
-	launch -- sh -c "timeout 0.5 ${workload[*]} pathless map close app.apk ${offsets[0]}
+	launch -- sh -c "SPIN_MS=500 ${workload[*]} pathless map close app.apk ${offsets[0]}
 		${workload[*]} pathless map close app.apk ${offsets[1]}" || return
 	first=$pid
 	wait_until is_spinning 2 && wait_for_user_time "$pid" 0.1 && finish && rm app.apk &&
@@ -192,24 +197,24 @@ test_zip_lines() {
 	command -v cc > /dev/null || skip "no C compiler" || return
 	has_unwinder || skip "perf is built with no DWARF unwinder" || return
 	cat > lib.c <<-'END'
-	static __attribute__((noinline)) void inner(void) { for (volatile int i = 0; i < 1e8; i++); }
+	static __attribute__((noinline)) void inner(void) { for (volatile int i = 1e8; i--;); }
 	int outer(void) { inner(); return 0; }
 	END
-	cat > loader.c <<-'END'
+	cat > main.c <<-'END'
 	#include <elf.h>
 	#include <fcntl.h>
 	#include <stdlib.h>
 	#include <sys/mman.h>
 	int main(int argc, char **argv)
 	{
-		char *lib = mmap(0, 65536, PROT_READ | PROT_EXEC, MAP_PRIVATE, open(argv[1], O_RDONLY),
-				 atol(argv[2]));
+		char *lib = mmap(0, 65536, PROT_READ | PROT_EXEC, MAP_PRIVATE,
+				 open(argv[1], O_RDONLY), atol(argv[2]));
 
 		return ((int (*)(void))(lib + ((Elf64_Ehdr *)lib)->e_entry))() + !argc;
 	}
 	END
 	"${cc[@]}" -shared -fPIC -nostdlib -Wl,-e,outer -o lib.so lib.c &&
-		"${cc[@]}" -o loader loader.c && make_zip app.jar lib.so &&
+		"${cc[@]}" -o loader main.c && make_zip app.jar lib.so &&
 		"${record[@]}" -q -F 200 --call-graph dwarf --user-callchains \
 			./loader app.jar "${offsets[0]}" && rm lib.so app.jar || return
 	perf script -i perf.data --no-inline -F ip,sym,srcline | tr -d '\n' |

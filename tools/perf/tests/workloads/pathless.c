@@ -12,7 +12,8 @@
  *   pathless thread                  at the first byte of input, end the main
  *                                    thread and spin in another
  *
- * It prints "ready TID" as it starts to spin, and spins until its input ends.
+ * It prints "ready TID" as it starts to spin, and spins until its input ends,
+ * or for $SPIN_MS milliseconds of CPU time.
  */
 #include <fcntl.h>
 #include <link.h>
@@ -56,12 +57,16 @@ asm(".pushsection .text\n"
 static int spin(void (*loop)(void))
 {
 	struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN, };
+	const char *ms = getenv("SPIN_MS");
+	clock_t start = clock();
 	char byte;
 
 	printf("ready %ld\n", syscall(SYS_gettid));
 	fflush(stdout);
 	do {
 		loop();
+		if (ms && clock() - start > atol(ms) * (CLOCKS_PER_SEC / 1000))
+			break;
 	} while (!poll(&input, 1, 0) || read(STDIN_FILENO, &byte, 1) > 0);
 	return 0;
 }

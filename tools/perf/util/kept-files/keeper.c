@@ -127,8 +127,10 @@ static bool keeper__find_file(struct file_keeper *keeper, struct mapping *mappin
 		return !old->is_ignored;
 	}
 
-	if (old && !record_watch__has_times(keeper->watch))
-		file->is_ambiguous = old->is_ambiguous = true;
+	if (old && !record_watch__has_times(keeper->watch)) {
+		old->is_ambiguous = true;
+		file->is_ambiguous = true;
+	}
 	if (!old && is_urgent)
 		mapping__open(mapping, process, event->pid);
 	if (file->is_ignored) {

@@ -127,7 +127,8 @@ void missing_files__format(const struct missing_files *files, u64 nr_samples, st
 		double percent = 100.0 * file->nr_samples / nr_samples;
 
 		if (percent >= MIN_PERCENT)
-			strbuf_addf(out, "%.1f%% of the samples are in %s with no name:\n  %s.\n  %s.\n",
+			strbuf_addf(out,
+				    "%.1f%% of the samples are in %s with no name:\n  %s.\n  %s.\n",
 				    percent, file->name, file->reason.cause, file->reason.remedy);
 	}
 }

@@ -65,6 +65,7 @@ launch() {
 }
 
 # The command that perf record runs tells that recording has begun, and lasts as long.
+# shellcheck disable=SC2120 # Some tests pass options.
 attach() {
 	start "${record[@]}" "$@" -p "$pid" -- sh -c ': > attached; exec cat' 2> stderr
 	recorder=$!
