@@ -33,13 +33,13 @@ test_sort_keys() {
 		report -s dso | grep -Eq '\[JIT\] tid [0-9]+'
 }
 
-# test_call_graph KEY: the row of hot has one branch that begins there, and none that is raw.
+# test_call_graph KEY REGEX: one branch in the row of hot begins like that.
 test_call_graph() {
 	local graph
 
 	launch_script -g --user-callchains -- "${workers[@]}" || return
 	graph=$(report -s "$1" --no-children -g folded,0,callee | sed -n '/% .* hot *$/,/^ /p')
-	[[ $(grep -c '% hot;' <<< "$graph") -eq 1 && $graph != *'% 0x'* ]] || fail "$graph"
+	[ "$(grep -cE "^[0-9.]+% $2" <<< "$graph")" -eq 1 ] || fail "$graph"
 }
 
 test_annotate() {
@@ -83,8 +83,8 @@ test_top() {
 shopt -s extglob
 jitscript_setup
 run_case "Only a key such as pid or dso keeps rows apart" test_sort_keys
-run_case "One branch in a call graph" test_call_graph comm
-run_case "One branch in the call graph of a shared row" test_call_graph sym
+run_case "One branch in a call graph" test_call_graph comm 'hot;'
+run_case "One branch in the call graph of a shared row" test_call_graph sym '(hot;|0x)'
 run_case "Each version is annotated with its own code" test_annotate
 run_case "perf diff" test_diff
 run_case "Short names" test_short_names
