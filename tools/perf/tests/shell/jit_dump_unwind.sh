@@ -27,6 +27,7 @@ test_table() {
 		fail "Its caller is '$with' with a table, and '$without' with none"
 }
 
+need_symbols
 jitscript_setup
 [[ $(uname -m) = @(x86_64|aarch64) ]] || skip_all "the workload has no table for $(uname -m)"
 perf check feature -q libdw-dwarf-unwind || skip_all "perf does not unwind with libdw"

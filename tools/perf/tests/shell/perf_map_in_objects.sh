@@ -52,6 +52,7 @@ pe_header() {
 }
 
 test_own_symbols_win() {
+	has_symbols || skip "perf is stripped" || return
 	record_launched -- sh -c 'echo "ready $$"; echo "0 7fffffffffff all" > /tmp/perf-$$.map
 				  exec "$@"' sh "${workload[@]}" noploop 1 || return
 	perf report -q -i "$perf_data" --stdio -s sym | head -n 1 | grep -q noploop ||

@@ -123,10 +123,13 @@ need_machine_code() {
 	esac
 }
 
-# Exits with a skip if the workload has lost its own names, as a distribution's perf has.
+# Does the workload have its own names? A distribution's perf does not.
+has_symbols() {
+	grep -qa handle_internal_command "$(command -v "${workload[0]}")"
+}
+
 need_symbols() {
-	grep -qa handle_internal_command "$(command -v "${workload[0]}")" ||
-		skip_all "perf is stripped; set PERF_WORKLOAD to one that is not"
+	has_symbols || skip_all "perf is stripped; set PERF_WORKLOAD to one that is not"
 }
 
 has_unwinder() {
