@@ -94,8 +94,9 @@ static void *run_agent(void *folder)
 {
 	flock((long)folder, LOCK_SH);
 	close((long)folder);
-	jitscript__dump_step("undump", "", "", "");
+	/* First, as the next perf may ask once the dump is unmapped. */
 	say("stopped");
+	jitscript__dump_step("undump", "", "", "");
 	return NULL;
 }
 

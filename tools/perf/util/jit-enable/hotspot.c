@@ -263,7 +263,7 @@ void helper__ask_hotspot(struct helper *helper)
 
 	/* A jitdump that is not in our folder is from an agent that it was started with. */
 	if (!hotspot__await_start(&jvm) ||
-	    (target__has_dump(&helper->target) && faccessat(jvm.tmp, name, F_OK, 0)) ||
+	    (faccessat(jvm.tmp, name, F_OK, 0) && target__has_dump(&helper->target)) ||
 	    !helper__become_user(helper))
 		return;
 
