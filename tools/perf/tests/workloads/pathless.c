@@ -37,6 +37,8 @@
 void pathless_loop(void);
 asm(".pushsection .text\n"
 	".balign 16\n"
+	/* arm64's linker gets the address of a local one wrong. */
+	".globl pathless_loop\n"
 	".type pathless_loop, %function\n"
 	"pathless_loop:\n"
 	".cfi_startproc\n"
