@@ -37,11 +37,19 @@ test_nobody() {
 		cat "$data" > "$perf_data" && expect_symbols movetext_lib_hot
 }
 
+# perf looks at a still process less often, and the recording ends before its next look.
+after_a_pause() {
+	start_stopped "$@" stop=before ms=20 && record_to_next_stop "sleep 0.25"
+}
+
 enter_private_mounts "$0" "$@"
 movetext_setup
+# perf has to look at the process while it lives, also on a slow machine.
+movetext+=(ms=200)
 
 run_case "A library" test_library launched movetext_lib_hot
 run_case "The same, attached before the move" test_library attached_early movetext_lib_hot
+run_case "The same, after a pause" test_library after_a_pause movetext_lib_hot
 run_case "A page of it, to a memfd, in a child" \
 	test_library launched movetext_lib_hot what=page to=memfd fork
 run_case "A library linked by lld" test_lld_library launched
