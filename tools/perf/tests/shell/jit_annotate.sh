@@ -35,39 +35,40 @@ expect_no_code() {
 }
 
 test_launched() {
-	launch_script --jit-code -- "$@" jit:0:hot ready run:0:hot:150 && remove_maps &&
+	launch_script --jit-code -- "$@" jit:0:hot ready run:0:hot:300 && remove_maps &&
 		rm -rf "$buildid_dir" && expect_code hot 0
 }
 
 test_pipe() {
-	pipe_script --jit-code -- jit:0:hot ready run:0:hot:150 && remove_maps && expect_code hot 0
+	pipe_script --jit-code -- jit:0:hot ready run:0:hot:300 && remove_maps && expect_code hot 0
 }
 
 test_attached() {
 	rm -f "$go"
-	start_workload "${jitscript[@]}" jit:0:hot:1 ready "await:$go" run:0:hot:150 &&
+	start_workload "${jitscript[@]}" jit:0:hot:1 ready "await:$go" run:0:hot:300 &&
 		attach_and_go "$workload_pid" --jit-code && remove_maps && expect_code hot 1
 }
 
 test_reuse() {
-	launch_script --jit-code -- ready jit:9:pause jit:0:first:0 run:0:first run:9:pause:100 \
-		jit:0:second:1 run:0:second:150 && expect_code first 0 && expect_code second 1
+	launch_script --jit-code -- ready jit:9:pause jit:0:first:0 run:0:first:300 \
+		run:9:pause:100 jit:0:second:1 run:0:second:300 &&
+		expect_code first 0 && expect_code second 1
 }
 
 test_same_name() {
-	launch_script --jit-code -- ready jit:0:hot:0 run:0:hot:150 jit:0:hot:1 run:0:hot:150 &&
+	launch_script --jit-code -- ready jit:0:hot:0 run:0:hot:300 jit:0:hot:1 run:0:hot:300 &&
 		expect_no_code hot "cannot be sure"
 }
 
 test_limit() {
-	launch_script --jit-code=96B -- ready jit:2:cold jit:0:fits jit:1:over run:0:fits:100 \
+	launch_script --jit-code=96B -- ready jit:2:cold jit:0:fits jit:1:over run:0:fits:300 \
 		run:1:over &&
 		expect_code fits 0 && expect_no_code over "limit of --jit-code" &&
 		stderr=$record_log expect_stderr "limit of --jit-code was reached"
 }
 
 test_exact_fit() {
-	launch_script --jit-code=64B -- ready jit:0:fits run:0:fits:100 && expect_code fits 0 ||
+	launch_script --jit-code=64B -- ready jit:0:fits run:0:fits:300 && expect_code fits 0 ||
 		return
 	! grep "limit of --jit-code" "$record_log" || fail "Nothing was left out"
 }

@@ -38,7 +38,9 @@ test_call_graph() {
 	local graph
 
 	launch_script -g --user-callchains -- "${workers[@]}" || return
-	graph=$(report -s "$1" --no-children -g folded,0,callee | sed -n '/% .* hot *$/,/^ /p')
+	# After a fork, arm64's kernel may not get past the stack pages that have been touched.
+	graph=$(report -s "$1" --no-children --max-stack 2 -g folded,0,callee |
+		sed -n '/% .* hot *$/,/^ /p')
 	[ "$(grep -cE "^[0-9.]+% $2" <<< "$graph")" -eq 1 ] || fail "$graph"
 }
 
@@ -47,7 +49,8 @@ test_annotate() {
 
 	command -v objdump > /dev/null || skip "there is no objdump" || return
 	perf check feature -q libelf || skip "perf has no libelf" || return
-	launch_script --jit-code -- "${versions[@]}" && expect_rows hot 1 report || return
+	launch_script --jit-code -- ready jit:0:hot run:0:hot:300 jit:1:hot:1 run:1:hot:300 &&
+		expect_rows hot 1 report || return
 	listing=$(perf annotate -i "$perf_data" --stdio hot)
 	[[ $listing = *@(dec|subs)* && $listing = *@(add|cbnz)* ]] || fail "$listing"
 }
