@@ -54,6 +54,13 @@ bool hist_entry__is_other_version(struct hist_entry *a, const struct hist_entry 
 	return is_same;
 }
 
+void hist_entry__init_versions(struct hist_entry *he)
+{
+	he->jit_versions = NULL;
+	if (is_jit(he->ms.sym) && hists__has(he->hists, sym))
+		he->hists->hpp_list->need_collapse = 1;
+}
+
 static void row__add_version(struct hist_entry *row, struct hist_entry *he)
 {
 	struct jit_versions *versions = row->jit_versions;

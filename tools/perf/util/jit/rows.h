@@ -26,6 +26,8 @@ bool symbols__order_jit(const struct symbol *a, const struct symbol *b, int *ord
 bool hist_entry__is_other_version(struct hist_entry *a, const struct hist_entry *b,
 				  int64_t (*collapse)(struct hist_entry *a, struct hist_entry *b));
 
+/* The first entry for JIT code has the entries collapsed. */
+void hist_entry__init_versions(struct hist_entry *he);
 /* @he is about to be added to @row. */
 void hist_entry__merge_versions(struct hist_entry *row, struct hist_entry *he);
 void jit_versions__delete(struct jit_versions *versions);
