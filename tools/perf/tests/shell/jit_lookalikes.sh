@@ -34,15 +34,32 @@ move_to_cache() {
 	perf buildid-cache -a "$2" && rm -- "$2"
 }
 
-# Page faults give data addresses, and the perf map claims every mapping of data.
+# mappings PERMISSIONS: prints START/SIZE for each.
+mappings() {
+	perf script -i "$perf_data" --show-mmap-events 2> /dev/null |
+		sed -nE "s|.*\[(0x[0-9a-f]+)\((0x[0-9a-f]+)\) @.*: $1[ps] .*|\1/\2|p"
+}
+
+# A line for each mapping of data whose addresses never had code.
+claim_data() {
+	local all_code code data
+
+	all_code=$(mappings ..x)
+	for data in $(mappings rw-); do
+		for code in $all_code; do
+			((${code%/*} < ${data/\//+} && ${data%/*} < ${code/\//+})) && continue 2
+		done
+		printf '%x %x claimed\n' "${data%/*}" "${data#*/}"
+	done
+}
+
+# Page faults give data addresses, and the perf map claims them.
 test_data_addresses() {
 	# shellcheck disable=SC2034
 	local profile_event=(-e page-faults:u -c 1) faults name
 
 	record_jitmem launched memfd-dual -d -N || return
-	perf script -i "$perf_data" --show-mmap-events 2> /dev/null |
-		sed -nE 's/.*\[0x([0-9a-f]+)\(0x([0-9a-f]+)\) @.*: rw-[ps] .*/\1 \2 claimed/p' \
-		> "$test_dir/claims"
+	claim_data > "$test_dir/claims"
 	[ -s "$test_dir/claims" ] || fail "There are no mappings of data" || return
 	cp "$test_dir/claims" "$workload_map"
 
