@@ -29,7 +29,7 @@ test_table() {
 
 need_symbols
 jitscript_setup
-[[ $(uname -m) = @(x86_64|aarch64) ]] || skip_all "the workload has no table for $(uname -m)"
+need_machine_code
 perf check feature -q libdw-dwarf-unwind || skip_all "perf does not unwind with libdw"
 run_case "The caller of a function with no frame pointer" test_table
 finish_cases

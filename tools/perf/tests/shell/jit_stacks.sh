@@ -59,7 +59,7 @@ test_not_broken() {
 	record_kind deep fp && stacks > /dev/null && expect_silence
 }
 
-[[ $(uname -m) = @(x86_64|aarch64) ]] || skip_all "the workload has no code for $(uname -m)"
+need_machine_code
 need_symbols
 jitscript_setup
 profile_event=(-e cpu-clock:u -F 1000)
