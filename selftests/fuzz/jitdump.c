@@ -39,7 +39,7 @@ int do_realloc_array_as_needed(void **arr, size_t *arr_sz, size_t x, size_t msz,
 static void check_text(const char *text)
 {
 	for (; text && *text; text++)
-		assert((u8)*text >= ' ');
+		assert((u8)*text >= ' ' || *text == '\t');
 }
 
 static void check_table(const void *bytes, size_t len)
