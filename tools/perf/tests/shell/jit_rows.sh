@@ -30,7 +30,28 @@ test_sort_keys() {
 	launch_script -- "${workers[@]}" || return
 	expect_rows hot 1 report -s sym && expect_rows hot 2 report -s pid,sym &&
 		expect_rows hot 2 report && expect_rows hot 1 report -s sym --hierarchy &&
+		expect_rows hot 1 report -F overhead,sym &&
 		report -s dso | grep -Eq '\[JIT\] tid [0-9]+'
+}
+
+test_filter() {
+	local pid got want
+
+	launch_script -- "${workers[@]}" || return
+	while read -r _ pid _; do
+		got=$(report -n -s sym --pid "$pid" | awk '$NF == "hot" { print $2 }')
+		want=$(jit_samples --pid "$pid" | grep -c ' hot$')
+		[ "$got" = "$want" ] || fail "Expected $want samples of $pid, got: $got" || return
+	done < "$workload_out"
+}
+
+test_hierarchy() {
+	local row
+
+	launch_script -g --user-callchains -- "${workers[@]}" || return
+	row=$(report -s sym --hierarchy -g none | grep -E '\] hot *$')
+	# If there are two shares, they are the children's and its own.
+	awk '{ exit NF < 3 || $1 + 0 < $2 + 0 }' <<< "$row" || fail "$row"
 }
 
 # test_call_graph KEY REGEX: one branch in the row of hot begins like that.
@@ -86,6 +107,8 @@ test_top() {
 shopt -s extglob
 jitscript_setup
 run_case "Only a key such as pid or dso keeps rows apart" test_sort_keys
+run_case "A shared row has only the samples that pass a filter" test_filter
+run_case "A shared row of a hierarchy has the children of all versions" test_hierarchy
 run_case "One branch in a call graph" test_call_graph comm 'hot;'
 run_case "One branch in the call graph of a shared row" test_call_graph sym '(hot;|0x)'
 run_case "Each version is annotated with its own code" test_annotate

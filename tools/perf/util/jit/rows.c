@@ -54,10 +54,23 @@ bool hist_entry__is_other_version(struct hist_entry *a, const struct hist_entry 
 	return is_same;
 }
 
+/* From --sort or from --fields. */
+static bool has_sym_key(struct hists *hists)
+{
+	struct perf_hpp_fmt *fmt;
+
+	hists__for_each_sort_list(hists, fmt) {
+		if (perf_hpp__is_sym_entry(fmt))
+			return true;
+	}
+	return false;
+}
+
 void hist_entry__init_versions(struct hist_entry *he)
 {
 	he->jit_versions = NULL;
-	if (is_jit(he->ms.sym) && hists__has(he->hists, sym))
+	/* perf top always collapses, in another thread. */
+	if (!hists__has(he->hists, need_collapse) && is_jit(he->ms.sym) && has_sym_key(he->hists))
 		he->hists->hpp_list->need_collapse = 1;
 }
 
@@ -86,22 +99,26 @@ static void row__add_version(struct hist_entry *row, struct hist_entry *he)
 	row->jit_versions = versions;
 }
 
-void hist_entry__merge_versions(struct hist_entry *row, struct hist_entry *he)
+bool hist_entry__merge_versions(struct hist_entry *row, struct hist_entry *he)
 {
+	if (!is_same_function(row, he))
+		return false;
+
 	/* Only the TUI annotates a row. */
-	if (use_browser <= 0 || !is_same_function(row, he))
-		return;
+	if (use_browser <= 0)
+		return true;
 
 	if (!row->jit_versions)
 		row__add_version(row, row);
 	row__add_version(row, he);
 
 	/* It offers that only if the row's own symbol has samples, and not just callees. */
-	if (!row->stat.period && hists__has(row->hists, sym)) {
+	if (!row->stat.period && has_sym_key(row->hists)) {
 		map_symbol__exit(&row->ms);
 		map_symbol__copy(&row->ms, &he->ms);
 		row->ip = he->ip;
 	}
+	return true;
 }
 
 void jit_versions__delete(struct jit_versions *versions)

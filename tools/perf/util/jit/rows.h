@@ -28,8 +28,8 @@ bool hist_entry__is_other_version(struct hist_entry *a, const struct hist_entry 
 
 /* The first entry for JIT code has the entries collapsed. */
 void hist_entry__init_versions(struct hist_entry *he);
-/* @he is about to be added to @row. */
-void hist_entry__merge_versions(struct hist_entry *row, struct hist_entry *he);
+/* @he is about to be added to @row. Returns whether they are of one JIT's function. */
+bool hist_entry__merge_versions(struct hist_entry *row, struct hist_entry *he);
 void jit_versions__delete(struct jit_versions *versions);
 
 /* In the TUI, if @ms is @row's, let the user set it to a version. False if they choose none. */
