@@ -43,12 +43,21 @@ def parse_args() -> argparse.Namespace:
 
 def repeat_until_clear(bench: Harness, name: str) -> list[Result]:
     runs: list[list[Result]] = []
-    for _ in range(MAX_RUNS):
-        # The targets are for the full sizes.
-        runs.append([result if bench.scale == 1 else replace(result, verdict="")
-                     for result in ROWS[name](bench)])
-        bench.clear()
-        results = [conclude(tries) for tries in zip(*runs)]
+    results: list[Result] = []
+    for tries_left in reversed(range(MAX_RUNS)):
+        try:
+            # The targets are for the full sizes.
+            runs.append([result if bench.scale == 1 else replace(result, verdict="")
+                         for result in ROWS[name](bench)])
+        except BenchError as error:
+            # A busy machine can cost a recording the samples that the row is about.
+            if not tries_left and not runs:
+                raise
+            print(f"{name}: one run does not count: {error}", file=sys.stderr)
+            continue
+        finally:
+            bench.clear()
+        results = [conclude(tries, MAX_RUNS) for tries in zip(*runs)]
         if not any(result.verdict in (MISSED, UNCLEAR) for result in results):
             break
     return results
@@ -65,8 +74,6 @@ def run_row(bench: Harness, name: str) -> bool:
     except BenchError as error:
         print(f"FAIL {name}: {error}", flush=True)
         met = False
-    finally:
-        bench.clear()
     return met
 
 

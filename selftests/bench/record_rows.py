@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from harness import BenchError, Harness, Recording
-from results import Result, cost, excess, none_lost
+from results import Result, cost, excess, none_dropped, none_lost
 from stats import interleave
 
 Results = Iterator[Result]
@@ -111,7 +111,7 @@ def row_rotation(bench: Harness) -> Results:
             left[name] = sum(len(names) for _, _, names in os.walk(bench.row_dir / "buildid"))
         for file in files:
             check_names(bench, file, pid)
-    yield none_lost(f"{len(files)} files of 1 s, dwarf: records of lost events", *lost.values())
+    yield none_dropped(f"{len(files)} files of 1 s, dwarf: records of lost events", *lost.values())
     yield none_lost("... files left outside the recordings", *left.values())
 
 

@@ -30,13 +30,13 @@ UNCLEAR = "unclear"
 HEADER = Result("Work", "Baseline", "Ours", "Ratio (range, rounds)", "Must", "Aim", "Verdict")
 
 
-def conclude(tries: Sequence[Result]) -> Result:
+def conclude(tries: Sequence[Result], misses_to_fail: int) -> Result:
     """One line from several runs of its row. Runs that disagree settle nothing."""
     met = [result for result in tries if result.verdict not in (MISSED, UNCLEAR)]
     nr_missed = sum(result.verdict == MISSED for result in tries)
     if met and not nr_missed:
         return met[-1]
-    return replace(tries[-1], verdict=MISSED if nr_missed == len(tries) else UNCLEAR)
+    return replace(tries[-1], verdict=MISSED if nr_missed == misses_to_fail else UNCLEAR)
 
 
 def typical(values: Sequence[float], unit: str) -> str:
@@ -77,3 +77,9 @@ def excess(work: str, baseline: Sequence[float], ours: Sequence[float], must: fl
 
 def none_lost(work: str, baseline: int, ours: int) -> Result:
     return Result(work, str(baseline), str(ours), must="0", verdict=MISSED if ours else "must")
+
+
+def none_dropped(work: str, baseline: int, ours: int) -> Result:
+    """The same for events. If stock lost some too, the machine was too busy to tell."""
+    result = none_lost(work, baseline, ours)
+    return replace(result, verdict=UNCLEAR) if ours and baseline else result

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import record_rows
 from harness import BenchError, Harness, Recording, Run, Skip
-from results import Result, cost, gain, none_lost
+from results import Result, cost, gain, none_dropped, none_lost
 from stats import interleave
 
 Results = Iterator[Result]
@@ -267,7 +267,7 @@ def row_follow(bench: Harness) -> Results:
     bench.report(bench.ours, bench.row_dir / "ours")
     yield cost("a JIT's time a call, at 10,000 lines a second", times["stock"], times["ours"],
                1.01, "ns")
-    yield none_lost("... records of lost events", lost["stock"], lost["ours"])
+    yield none_dropped("... records of lost events", lost["stock"], lost["ours"])
 
 
 ROWS: dict[str, Callable[[Harness], Results]] = {
