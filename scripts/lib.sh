@@ -41,11 +41,14 @@ os_release() { sed -n "s/^$1=//p" /etc/os-release | tr -d '"'; }
 # say "stable", and the second before any apt-get update.
 debian_mirror() {
 	# shellcheck disable=SC2016 # apt expands it.
-	local targets=(apt-get indextargets --format '$(REPO_URI)')
-	{
+	local targets=(apt-get indextargets --format '$(REPO_URI)') uri
+	uri=$({
 		"${targets[@]}" "Codename: $1" 'Origin: Debian'
 		"${targets[@]}" --no-release-info "Release: $1" 'Component: main'
-	} | sed -n '1s|/$||p'
+	} | sed -n '1s|/$||p')
+	# Debian's cloud images keep the address in a file, which another root does not have.
+	[[ $uri != mirror+file:* ]] || uri=$(awk '/^[a-z]/ { print $1; exit }' "${uri#*:}")
+	echo "${uri%/}"
 }
 
 # make_debian_root SUITE DIR [MMDEBSTRAP OPTION...]: from the mirror that apt uses. It needs root.
