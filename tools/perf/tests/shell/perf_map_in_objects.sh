@@ -43,6 +43,16 @@ test_file_is_gone() {
 	test_file elf_header && rm "$test_dir/object" && expect_names hot
 }
 
+# Unlisted JIT code would show that the snapshot is too old.
+test_stripped_code() {
+	rm -f "$go"
+	elf_header > "$test_dir/object" && truncate -s 64K "$test_dir/object" &&
+		start_workload "${jitscript[@]}" "file:$test_dir/object" code:700 ready \
+			"await:$go" run:700:unlisted at:20000000 code:0 run:0:hot &&
+		echo "20000000 40 hot" > "$workload_map" && sleep 0.05 &&
+		attach_and_go "$workload_pid" && expect_names hot && expect_silence
+}
+
 elf_header() {
 	head -c 64 "$(command -v perf)"
 }
@@ -67,5 +77,6 @@ run_case "With DWARF call graphs" test_file elf_header --call-graph dwarf,512
 run_case "The file is gone" test_file_is_gone
 run_case "A file in the place of JIT code" test_over_jit_code
 run_case "The same, where perf cannot tell" test_order_unknown
+run_case "Code with no symbols casts no doubt on a snapshot" test_stripped_code
 run_case "A file's own symbols come first" test_own_symbols_win
 finish_cases

@@ -263,6 +263,9 @@ struct jit_hit jit_evidence__find(struct jit_evidence *evidence,
 		hit.is_lost |= !!jit_timeline__find(&evidence->lines, own, question->addr,
 						    question->time).sym;
 
+	if (!hit.sym && question->is_in_object)
+		return hit;
+
 	evidence->nr_asked++;
 	evidence->nr_late += hit.is_late && hit.doubt == JIT_DOUBT__LATE;
 	evidence->nr_unlisted += !hit.sym;

@@ -70,6 +70,8 @@ struct jit_question {
 	u64 forked_at;
 	/** @find_later: Optional. Has the file changed since the recording? Then it sets @hit. */
 	bool (*find_later)(const struct jit_question *question, struct jit_hit *hit);
+	/** @is_in_object: It is in an ELF or PE file, whose code a map need not list. */
+	bool is_in_object;
 };
 
 /* It replaces the last text if that has the same first_order. Returns 0, or a negative errno. */

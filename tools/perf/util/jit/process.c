@@ -276,6 +276,7 @@ struct query {
 	u64 addr, sample_time;
 	/* In shared memory, an ancestor's later code is its children's too. */
 	bool is_shared;
+	bool is_in_object;
 	bool from_live;
 };
 
@@ -383,7 +384,8 @@ static struct jit_hit jit_process__find_own(struct jit_process *process, const s
 {
 	struct saved_process *saved = process->saved;
 	struct own_question own = {
-		{ query->addr, time, !query->is_shared, process->fork_time, find_later },
+		{ query->addr, time, !query->is_shared, process->fork_time, find_later,
+		  query->is_in_object },
 		process, query,
 	};
 	struct jit_hit hit = {};
@@ -559,6 +561,7 @@ struct jit_hit jit_process__find(struct maps *maps, pid_t pid, struct map *map, 
 		.names = maps__lock_names(maps),
 		.addr = addr,
 		.is_shared = map__flags(map) & MAP_SHARED,
+		.is_in_object = !map__is_jit(map),
 	};
 	struct jit_process *process;
 	struct jit_hit hit = {};
