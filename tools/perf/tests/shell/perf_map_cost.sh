@@ -16,10 +16,19 @@ test_only_hit() {
 		fail "Lines that were not hit are in the recording"
 }
 
-# Lines that perf first reads after a sample in their range are saved, so give it time.
+perf_is_at_rest() {
+	for _ in 1 2 3 4 5; do
+		sleep 0.1
+		! grep -qs '^State:.[RD]' "/proc/$record_job/task/"*/status || return
+	done
+}
+
+# Lines that perf first reads after a sample in their range are saved, so let it catch up.
 test_one_range() {
-	launch_script -- own line:0:replaced:300000 jit:0:hot sleep:1000 ready run:0:hot &&
-		remove_maps && expect_names hot || return
+	start_script -- own line:0:replaced:300000 jit:0:hot ready "touch:$go.listed" "await:$go" \
+		run:0:hot
+	wait_until test -e "$go.listed" && wait_until perf_is_at_rest
+	finish_script && remove_maps && expect_names hot || return
 	[ "$(grep -ao replaced "$perf_data" | wc -l)" -lt 1000 ] ||
 		fail "Lines that never named a sample are in the recording"
 }

@@ -8,7 +8,8 @@ shelldir=$(dirname "$0")
 # shellcheck source=lib/jitscript.sh
 . "$shelldir/lib/jitscript.sh"
 
-steps=(jit:0:hot ready run:0:hot:30)
+# perf has to see it keep its map open for a while, or it could be writing a snapshot.
+steps=(jit:0:hot ready run:0:hot:200)
 
 test_saved() {
 	launch_script "$@" -- "${steps[@]}" && remove_maps && rm -rf "$buildid_dir" &&

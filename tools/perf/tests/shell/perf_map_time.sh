@@ -24,15 +24,30 @@ test_reuse_pipe() {
 		from_pipe expect_names first second third pause
 }
 
+has_files() {
+	[ "$(compgen -G "$perf_data.[0-9]*" | wc -l)" -ge "$1" ]
+}
+
+# switch_at N: once the script has made $go.N, ends the Nth file and makes $go.N.done.
+switch_at() {
+	wait_until test -e "$go.$1" && kill -USR2 "$record_job" && wait_until has_files "$1"
+	touch "$go.$1.done"
+}
+
 # Each file has the lines that its own samples need, whenever those were written.
 test_reuse_switch_output() {
-	local file switch=$test_dir/switch kib=$(($(getconf PAGESIZE) / 256))
+	local file
 
-	mkdir "$switch"
-	perf_data=$switch/data launch_script --switch-output="${kib}K" -m 1 -- \
-		ready "${reuse[@]}" && remove_maps || return
+	start_script --switch-output -- ready jit:9:pause \
+		jit:0:first run:0:first "touch:$go.1" "spin:$go.1.done:0:first" run:0:first \
+		"${pause[@]}" \
+		jit:0:second run:0:second "touch:$go.2" "spin:$go.2.done:0:second" run:0:second \
+		"${pause[@]}" jit:0:third run:0:third
+	switch_at 1
+	switch_at 2
+	finish_script && remove_maps && has_files 3 || return
 	# A file's synthesized comm, at time 0, can be newer than its first samples.
-	for file in "$switch"/data.*; do
+	for file in "$perf_data".[0-9]*; do
 		perf script -q -i "$file" --show-task-events -F time,ip,sym,dso
 	done | awk '/PERF_RECORD_COMM/ && $1 + 0 { comm = $NF; sub(/:.*/, "", comm) }
 		/\/perf-[0-9]+\.map\)$/ { print comm, $3 }' |
@@ -52,21 +67,13 @@ test_reuse_unseen() {
 	expect_names first second 2> /dev/null || expect_stderr "may be wrong"
 }
 
-has_switched() {
-	compgen -G "$perf_data.[0-9]*" > /dev/null
-}
-
 test_switch_within_line() {
-	local job files
+	local files
 
-	rm -f "$go" "$go.half" "$perf_data".*
-	perf record "${profile_event[@]}" --no-bpf-event --switch-output -o "$perf_data" -- \
-		"${jitscript[@]}" ready jit:0:first run:0:first half:0 sleep:50 "touch:$go.half" \
-		"await:$go" rest:second run:0:second > "$workload_out" 2> "$record_log" &
-	job=$!
-	wait_until test -e "$go.half" && kill -USR2 "$job" && wait_until has_switched
-	touch "$go"
-	wait "$job" && remove_maps || return
+	start_script --switch-output -- ready jit:0:first run:0:first half:0 sleep:50 \
+		"touch:$go.1" "await:$go.1.done" rest:second run:0:second
+	switch_at 1
+	finish_script && remove_maps || return
 	files=("$perf_data".[0-9]*)
 	perf_data=${files[-1]} expect_names second
 }

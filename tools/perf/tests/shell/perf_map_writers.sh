@@ -133,18 +133,13 @@ test_reused_every() {
 }
 
 test_record_stopped() {
-	local job
-
-	rm -f "$go" "$go".*
-	perf record "${profile_event[@]}" --no-bpf-event -o "$perf_data" -- "${jitscript[@]}" \
-		ready jit:0:before run:0:before "touch:$go.stop" "await:$go" \
+	start_script -- ready jit:0:before run:0:before "touch:$go.stop" "await:$go" \
 		jit:0:first run:0:first jit:0:second run:0:second "touch:$go.continue" \
-		run:0:second:200 > "$workload_out" 2> "$record_log" &
-	job=$!
-	wait_until test -e "$go.stop" && kill -STOP "$job" && touch "$go" &&
+		run:0:second:200
+	wait_until test -e "$go.stop" && kill -STOP "$record_job" && touch "$go" &&
 		wait_until test -e "$go.continue"
-	kill -CONT "$job"
-	wait "$job" && note_litter && expect_honest 50 && expect_doubt reused
+	kill -CONT "$record_job"
+	finish_script && expect_honest 50 && expect_doubt reused
 }
 
 test_remapped() {

@@ -43,6 +43,31 @@ launch_script() {
 	return "$status"
 }
 
+# start_script [RECORD OPTION...] -- STEP...: the same, in the background as $record_job.
+start_script() {
+	local options=()
+
+	while [ "$1" != -- ]; do
+		options+=("$1")
+		shift
+	done
+	shift
+	rm -f "$go" "$go".* "$perf_data" "$perf_data".*
+	perf record "${profile_event[@]}" --no-bpf-event -o "$perf_data" "${options[@]}" -- \
+		"${jitscript[@]}" "$@" > "$workload_out" 2> "$record_log" &
+	record_job=$!
+}
+
+# Lets a script that awaits $go go on, and waits for its recording.
+finish_script() {
+	local status=0
+
+	touch "$go"
+	wait "$record_job" || status=$?
+	note_litter
+	[ "$status" -eq 0 ] || fail "$(cat "$record_log")"
+}
+
 # pipe_script [RECORD OPTION...] -- STEP...: the same, through a pipe.
 pipe_script() {
 	local options=()
