@@ -183,7 +183,8 @@ def judge_new(result: Result) -> Iterator[Result]:
 
 def run_new(perf: Perf, names: list[str]) -> Iterator[Result]:
     reports = perf.home / "sanitizer"
-    reports.mkdir(mode=0o777)
+    reports.mkdir()
+    reports.chmod(0o777)
     # Reports go to files: a test may hide perf's stderr, or expect perf to fail.
     for tool, options in (("ASAN", "handle_abort=1"), ("UBSAN", "print_stacktrace=1"),
                           ("LSAN", "print_suppressions=0"), ("TSAN", "die_after_fork=0")):

@@ -7,6 +7,7 @@
  *                       SIGQUIT), alien (it has a handler, but is no JVM) or mute
  *   dotnet:DIR:VERSION  be .NET; the version "junk" answers with that
  */
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -29,6 +30,8 @@
 static char how[32];
 static struct sockaddr_un address = { .sun_family = AF_UNIX };
 static sem_t has_signal;
+/* The agent has a thread of its own. */
+static pthread_mutex_t dump_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void say(const char *what)
 {
@@ -86,8 +89,17 @@ static void serve(void (*answer)(int client, const char *request))
 
 static void write_dump(const char *dir)
 {
+	pthread_mutex_lock(&dump_lock);
 	jitscript__dump_step("dump", dir, "", "");
 	jitscript__dump_step("load", "0", "asked", "");
+	pthread_mutex_unlock(&dump_lock);
+}
+
+static void close_dump(void)
+{
+	pthread_mutex_lock(&dump_lock);
+	jitscript__dump_step("undump", "", "", "");
+	pthread_mutex_unlock(&dump_lock);
 }
 
 static void *run_agent(void *folder)
@@ -96,7 +108,7 @@ static void *run_agent(void *folder)
 	close((long)folder);
 	/* First, as the next perf may ask once the dump is unmapped. */
 	say("stopped");
-	jitscript__dump_step("undump", "", "", "");
+	close_dump();
 	return NULL;
 }
 
@@ -141,8 +153,12 @@ static void *listen_as_hotspot(void *arg __maybe_unused)
 
 static void on_signal(int sig __maybe_unused)
 {
-	say("signal");
-	sem_post(&has_signal);
+	static const char line[] = "signal\n";
+	int saved_errno = errno;
+
+	if (write(STDOUT_FILENO, line, sizeof(line) - 1) > 0)
+		sem_post(&has_signal);
+	errno = saved_errno;
 }
 
 static void *dispatch(void *arg __maybe_unused)
@@ -189,7 +205,7 @@ static void answer_as_dotnet(int client, const char *request)
 		write_dump("/tmp");
 	} else {
 		say("disable");
-		jitscript__dump_step("undump", "", "", "");
+		close_dump();
 	}
 	send(client, reply, len, MSG_NOSIGNAL);
 }
