@@ -66,9 +66,20 @@ test_fork_and_exec() {
 	expect_names kept later 'unlisted=[unknown]'
 }
 
+# perf learns of the dump and of the exec at once.
+test_exec_before_look() {
+	start_script -- ready "touch:$go.stop" "await:$go.stopped" "dump:$test_dir" code:0 \
+		load:0:hot run:0:hot exec "touch:$go.continue" "await:$go"
+	wait_until test -e "$go.stop" && kill -STOP "$record_job" && touch "$go.stopped" &&
+		wait_until test -e "$go.continue"
+	kill -CONT "$record_job"
+	finish_script && remove_dumps && expect_names hot
+}
+
+# perf has to see it keep its map open for a while, or it could be writing a snapshot.
 test_both() {
 	launch_script -- ready "dump:$test_dir" jit:0:listed load:0:dumped jit:1:only \
-		run:0:dumped run:1:only || return
+		run:0:dumped:200 run:1:only || return
 	expect_names dumped only && expect_silence
 }
 
@@ -167,6 +178,7 @@ run_case "Through a pipe" test_pipe
 run_case "Attached" test_attached
 run_case "A move" test_move
 run_case "A fork and an exec" test_fork_and_exec
+run_case "An exec before the first look" test_exec_before_look
 run_case "Beside a perf map" test_both
 run_case "A perf map that goes on alone" test_map_goes_on
 run_case "Listed late" test_doubted late run:0:unlisted load:0:later

@@ -34,6 +34,8 @@ struct followed_dump {
 	/* Why it has no file, once that has been tried. */
 	const char *failure;
 	bool has_news, is_inherited, has_time_offset;
+	/* It has been looked at since its process did an exec. */
+	bool is_over;
 };
 
 void followed_dumps__add(struct followed_dumps *dumps, struct dump_marker *marker, u64 since)
@@ -149,13 +151,26 @@ static void followed_dump__look(struct followed_dump *dump, struct dump_follower
 	dump->has_news = true;
 }
 
+/* Has the next program of its process begun the same file anew? */
+static bool followed_dump__is_taken_over(struct followed_dump *dump, struct followed_dumps *dumps)
+{
+	struct followed_dump *other;
+
+	list_for_each_entry(other, &dumps->all, node) {
+		if (other->until > dump->until && other->marker->ino == dump->marker->ino)
+			return true;
+	}
+	return false;
+}
+
 void followed_dumps__look(struct followed_dumps *dumps, pid_t nspid, u64 now)
 {
 	struct followed_dump *dump;
 
 	list_for_each_entry(dump, &dumps->all, node) {
-		if (dump->until == TIME_LATEST)
+		if (!dump->is_over && !followed_dump__is_taken_over(dump, dumps))
 			followed_dump__look(dump, dumps->follower, nspid, now);
+		dump->is_over = dump->until != TIME_LATEST;
 	}
 }
 
