@@ -37,12 +37,17 @@ expect_heard() {
 	wait_until has_heard "$1" || fail "It has heard: $(heard)"
 }
 
+# An earlier process with that pid may have left some.
 has_no_files() {
-	! compgen -G "/proc/$target/root/tmp/@(.perf-jit-|.attach_pid|jit-|perf-)$workload_pid?(.*)"
+	local names="@(.perf-jit-|.attach_pid|jit-|perf-)$workload_pid?(.*)" file
+
+	for file in $(compgen -G "/proc/$target/root/tmp/$names"); do
+		[ "$file" -ot "$PERF_CONFIG" ] || return
+	done
 }
 
 expect_unharmed() {
-	wait_until has_no_files > /dev/null && kill -0 "$target" || return
+	wait_until has_no_files && kill -0 "$target" || return
 	touch "$go"
 	wait "$workload_job" || fail "It exited with $?"
 }
@@ -66,7 +71,7 @@ expect_said() {
 test_twice() {
 	start_runtime "$1" "$2" || return
 	record_until "^$3" && expect_heard "$4" && expect_names asked || return
-	wait_until has_no_files > /dev/null || return
+	wait_until has_no_files || return
 	: > "$workload_out"
 	record_until "^$3" && expect_heard "${4#signal }" && expect_names asked && expect_unharmed
 }

@@ -80,10 +80,13 @@ static bool take_pair(const struct perf_event_attr *like, bool is_tsc, u64 *stam
 struct dump_clock clock_pairs__get(struct clock_pairs *pairs, bool is_tsc)
 {
 	struct dump_clock *clock = &pairs->clocks[is_tsc];
-	u64 stamp, time;
+	u64 max_age = NSEC_PER_SEC, stamp, time;
 
+	/* An error in the TSC's rate grows with the time beyond the span that gave it. */
+	if (is_tsc)
+		max_age = min(max_age, clock->time - clock->old_time);
 	if (!(pairs->attr->sample_type & PERF_SAMPLE_TIME) ||
-	    (pairs->taken_at[is_tsc] && rdclock() - pairs->taken_at[is_tsc] < NSEC_PER_SEC))
+	    (pairs->taken_at[is_tsc] && rdclock() - pairs->taken_at[is_tsc] < max_age))
 		return *clock;
 
 	pairs->taken_at[is_tsc] = rdclock();
