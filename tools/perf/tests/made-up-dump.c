@@ -134,7 +134,7 @@ void made_up_dump__leaf_table(struct made_up_dump *dump, u32 size)
 		0x0c, 31, 0,		/* the frame ends at sp */
 	};
 	static const u8 rules[12] = {
-		0, 0x41, 0x0e, 16, 0x9e, 2,	/* after one instruction, x30 is pushed */
+		0, 0x44, 0x0e, 16, 0x9e, 2,	/* after four instructions, x30 is pushed */
 		0x44, 0x0e, 0, 0xde,		/* and after four more, popped */
 	};
 #else

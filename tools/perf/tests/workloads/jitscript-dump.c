@@ -8,7 +8,7 @@
  *   move:SLOT           copy the last that was loaded there, and list the move
  *   rows:SLOT:FILE:LINE before a load: its source line
  *   inlined:SLOT:NAME   or that all of it is NAME, inlined
- *   frameless:SLOT      have the code there keep its return address on the stack alone
+ *   frameless:SLOT      have the code there keep no frame record
  *   table               before a load: the unwind table of such code
  *   bad                 a record that is too short for its type
  *   torn                the beginning of a record
@@ -89,8 +89,10 @@ static void move(char *to)
 static void make_frameless(char *at __maybe_unused)
 {
 #ifdef __aarch64__
-	/* str x30, [sp, #-16]!; mov x30, #0; subs x0, x0, #1; b.ne; ldr x30, [sp], #16; ret */
 	static const u32 code[] = {
+		/* As a leaf: mov x1, x0; subs x1, x1, #1; b.ne */
+		0xaa0003e1, 0xf1000421, 0x54ffffe1,
+		/* str x30, [sp, #-16]!; mov x30, #0; subs x0, x0, #1; b.ne; ldr x30; ret */
 		0xf81f0ffe, 0xd280001e, 0xf1000400, 0x54ffffe1, 0xf84107fe, 0xd65f03c0,
 	};
 

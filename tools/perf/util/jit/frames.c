@@ -65,6 +65,8 @@ struct frame_abi {
 	int machine;
 	/* Numbers in the sample's registers. For sp and fp they are DWARF's too. */
 	int ip, sp, fp;
+	/* That of the link register, or 0 if there is none. */
+	int lr;
 	/* The bits of a saved return address that are not a signature. */
 	u64 address_mask;
 	/*
@@ -140,7 +142,7 @@ static const struct frame_abi frame_abis[] = {
 	{
 		.arch = "arm64",
 		.machine = EM_AARCH64,
-		.ip = 32, .sp = 31, .fp = 29,
+		.ip = 32, .sp = 31, .fp = 29, .lr = 30,
 		.address_mask = GENMASK_ULL(47, 0),
 		.ends_with_call = arm64_ends_with_call,
 	},
@@ -341,6 +343,17 @@ static bool chain__read_stack(const struct chain *chain, u64 offset, u64 *value)
 	return true;
 }
 
+/* Only the sampled function can have left it in the link register. */
+static bool chain__return_address(const struct chain *chain, const struct cfi_rule *rule,
+				  u64 sp_offset, u64 *address)
+{
+	if (rule->return_address)
+		return chain__read_stack(chain, sp_offset + rule->return_address, address);
+
+	return chain->nr == 1 && chain->abi->lr &&
+	       !perf_reg_value(address, chain->sample->user_regs, chain->abi->lr);
+}
+
 /* Move @frame, the last so far, to its caller, if a jitdump has an unwind table for its code. */
 static bool chain__step_by_table(const struct chain *chain, u64 stack_start, struct frame *frame)
 {
@@ -356,8 +369,9 @@ static bool chain__step_by_table(const struct chain *chain, u64 stack_start, str
 		return false;
 
 	sp = (rule.base == abi->fp ? frame->fp : frame->sp) + rule.offset;
-	if (sp <= frame->sp || sp - stack_start > chain->sample->user_stack.size ||
-	    !chain__read_stack(chain, sp + rule.return_address - stack_start, &return_address))
+	if (sp < frame->sp || (sp == frame->sp && rule.return_address) ||
+	    sp - stack_start > chain->sample->user_stack.size ||
+	    !chain__return_address(chain, &rule, sp - stack_start, &return_address))
 		return false;
 
 	/* In an epilogue the slot is below the stack pointer, and the register is restored. */

@@ -76,8 +76,8 @@ static bool find_saved(Dwarf_Frame *frame, int reg, s64 *offset)
 		return false;
 
 	*offset = nr == 2 ? ops[1].number : 0;
-	return !nr || (nr == 2 && ops[0].atom == DW_OP_call_frame_cfa &&
-		       ops[1].atom == DW_OP_plus_uconst);
+	return !ops || (nr == 2 && ops[0].atom == DW_OP_call_frame_cfa &&
+			ops[1].atom == DW_OP_plus_uconst);
 }
 
 static bool read_rule(Dwarf_Frame *frame, int fp, struct cfi_rule *rule)
@@ -91,7 +91,7 @@ static bool read_rule(Dwarf_Frame *frame, int fp, struct cfi_rule *rule)
 
 	rule->base = ops->number;
 	rule->offset = ops->number2;
-	return find_saved(frame, return_address, &rule->return_address) && rule->return_address &&
+	return find_saved(frame, return_address, &rule->return_address) &&
 	       find_saved(frame, fp, &rule->fp);
 }
 

@@ -12,7 +12,7 @@ struct cfi_rule {
 	/** @base, @offset: Its stack pointer is this register plus so much. */
 	int base;
 	s64 offset;
-	/** @return_address, @fp: How far from there they are. 0: the frame pointer is unchanged. */
+	/** @return_address, @fp: How far from there they are. 0: still in its register. */
 	s64 return_address, fp;
 };
 
