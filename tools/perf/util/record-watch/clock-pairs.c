@@ -27,14 +27,14 @@ u64 dump_stamp_now(bool is_tsc)
 }
 
 /* The event is for a mapping of data, which the recording itself seldom asks for. */
-static void cause_events(struct perf_event_mmap_page *ring, bool is_tsc, u64 *stamp, u64 *time)
+static void cause_events(struct perf_event_mmap_page *ring, u64 *stamp, u64 *time)
 {
 	u64 shortest = UINT64_MAX;
 
 	for (int i = 0; i < NR_TRIES; i++) {
-		u64 old_head = READ_ONCE(ring->data_head), before = dump_stamp_now(is_tsc);
+		u64 old_head = READ_ONCE(ring->data_head), before = rdclock();
 		void *page = mmap(NULL, page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-		u64 took = dump_stamp_now(is_tsc) - before, head = READ_ONCE(ring->data_head);
+		u64 took = rdclock() - before, head = READ_ONCE(ring->data_head);
 
 		if (page != MAP_FAILED)
 			munmap(page, page_size);
@@ -48,7 +48,7 @@ static void cause_events(struct perf_event_mmap_page *ring, bool is_tsc, u64 *st
 	}
 }
 
-static bool take_pair(const struct perf_event_attr *like, bool is_tsc, u64 *stamp, u64 *time)
+static bool take_pair(const struct perf_event_attr *like, u64 *stamp, u64 *time)
 {
 	struct perf_event_attr attr = {
 		.size = sizeof(attr),
@@ -69,7 +69,7 @@ static bool take_pair(const struct perf_event_attr *like, bool is_tsc, u64 *stam
 
 	*stamp = 0;
 	if (ring != MAP_FAILED) {
-		cause_events(ring, is_tsc, stamp, time);
+		cause_events(ring, stamp, time);
 		munmap(ring, 2 * page_size);
 	}
 	if (fd >= 0)
@@ -77,33 +77,48 @@ static bool take_pair(const struct perf_event_attr *like, bool is_tsc, u64 *stam
 	return *stamp;
 }
 
+/* With no system call between them, these two can be compared closely. */
+static void pair_tsc(u64 *tsc, u64 *monotonic)
+{
+	u64 shortest = UINT64_MAX;
+
+	for (int i = 0; i < NR_TRIES; i++) {
+		u64 before = rdclock(), stamp = rdtsc(), took = rdclock() - before;
+
+		if (took < shortest) {
+			shortest = took;
+			*tsc = stamp;
+			*monotonic = before + took / 2;
+		}
+	}
+}
+
+void clock_pairs__init(struct clock_pairs *pairs, const struct perf_event_attr *attr)
+{
+	*pairs = (struct clock_pairs){ .attr = attr };
+	pair_tsc(&pairs->first_tsc, &pairs->first_monotonic);
+}
+
+static void clock_pairs__update(struct clock_pairs *pairs)
+{
+	u64 stamp, time = 0, tsc = 0, monotonic = 0;
+
+	pairs->taken_at = rdclock();
+	if (!take_pair(pairs->attr, &stamp, &time))
+		return;
+
+	pairs->monotonic = (struct dump_clock){ stamp - 1, time - 1, stamp, time };
+	pair_tsc(&tsc, &monotonic);
+	pairs->tsc = (struct dump_clock){
+		pairs->first_tsc, dump_clock__time(&pairs->monotonic, pairs->first_monotonic),
+		tsc, dump_clock__time(&pairs->monotonic, monotonic),
+	};
+}
+
 struct dump_clock clock_pairs__get(struct clock_pairs *pairs, bool is_tsc)
 {
-	struct dump_clock *clock = &pairs->clocks[is_tsc];
-	u64 max_age = NSEC_PER_SEC, stamp, time;
-
-	/* An error in the TSC's rate grows with the time beyond the span that gave it. */
-	if (is_tsc)
-		max_age = min(max_age, clock->time - clock->old_time);
-	if (!(pairs->attr->sample_type & PERF_SAMPLE_TIME) ||
-	    (pairs->taken_at[is_tsc] && rdclock() - pairs->taken_at[is_tsc] < max_age))
-		return *clock;
-
-	pairs->taken_at[is_tsc] = rdclock();
-	/* It takes two to tell how fast the TSC goes. */
-	if (is_tsc && !clock->old_stamp) {
-		if (!take_pair(pairs->attr, is_tsc, &clock->old_stamp, &clock->old_time))
-			return *clock;
-		usleep(2 * USEC_PER_MSEC);
-	}
-	if (!take_pair(pairs->attr, is_tsc, &stamp, &time))
-		return *clock;
-
-	clock->stamp = stamp;
-	clock->time = time;
-	if (!is_tsc) {
-		clock->old_stamp = stamp - 1;
-		clock->old_time = time - 1;
-	}
-	return *clock;
+	if ((pairs->attr->sample_type & PERF_SAMPLE_TIME) &&
+	    (!pairs->taken_at || rdclock() - pairs->taken_at >= NSEC_PER_SEC))
+		clock_pairs__update(pairs);
+	return is_tsc ? pairs->tsc : pairs->monotonic;
 }

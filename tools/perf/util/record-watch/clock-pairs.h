@@ -10,12 +10,16 @@ struct perf_event_attr;
 
 /** struct clock_pairs - The clocks of jitdumps, each beside that of the samples. */
 struct clock_pairs {
-	/** @attr: Of the recording. The rest starts zeroed. */
+	/** @attr: Of the recording. */
 	const struct perf_event_attr *attr;
-	/** @clocks, @taken_at: CLOCK_MONOTONIC and the TSC, and when each was last paired. */
-	struct dump_clock clocks[2];
-	u64 taken_at[2];
+	/** @first_tsc, @first_monotonic: From its start, to tell how fast the TSC goes. */
+	u64 first_tsc, first_monotonic;
+	/** @monotonic, @tsc, @taken_at: The clocks, and when they were last paired. */
+	struct dump_clock monotonic, tsc;
+	u64 taken_at;
 };
+
+void clock_pairs__init(struct clock_pairs *pairs, const struct perf_event_attr *attr);
 
 /* Its latest pair is a second old at most. */
 struct dump_clock clock_pairs__get(struct clock_pairs *pairs, bool is_tsc);

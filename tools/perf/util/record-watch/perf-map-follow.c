@@ -650,8 +650,9 @@ struct perf_map_follower *perf_map_follower__new(struct record_watch *watch,
 
 	selector = &follower->selector;
 	follower->dumps = (struct dump_follower){
-		watch, selector, { .attr = record_watch__outbox(watch)->attr }, &follower->now,
+		.watch = watch, .selector = selector, .now = &follower->now,
 	};
+	clock_pairs__init(&follower->dumps.pairs, record_watch__outbox(watch)->attr);
 	selector->output.outbox = record_watch__outbox(watch);
 	selector->output.path = opts->path;
 	selector->output.max_size = opts->max_size ? opts->max_size / 4 : UINT64_MAX;
