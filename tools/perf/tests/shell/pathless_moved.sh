@@ -37,6 +37,8 @@ test_deleted_library() {
 
 enter_private_mounts "$0" "$@"
 movetext_setup
+# perf has to look at the process while it lives, also on a slow machine.
+movetext+=(ms=300)
 
 run_case "A copy with the ELF header, attached" test_header attached
 run_case "A copy with the ELF header, launched" test_header launched

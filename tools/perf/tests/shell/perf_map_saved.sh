@@ -44,14 +44,24 @@ test_compressed() {
 	test_saved -z
 }
 
+# has_files COUNT
+has_files() {
+	local files=("$switch"/data.*)
+
+	[ "${#files[@]}" -ge "$1" ]
+}
+
 test_switch_output() {
-	local file found=0 switch=$test_dir/switch kib
+	local file found=0 switch=$test_dir/switch kib early
 
 	# The buffer is one page, and a millisecond gives some 160 bytes of samples.
 	kib=$(($(getconf PAGESIZE) / 1024))
 	mkdir "$switch"
-	perf_data=$switch/data launch_script --switch-output=$((kib * 5 / 2))K -m 1 -- \
-		jit:0:hot ready run:0:hot:$((kib * 50)) && remove_maps || return
+	perf_data=$switch/data start_script --switch-output=$((kib * 5 / 2))K -m 1 -- \
+		jit:0:hot ready run:0:hot:20 "touch:$go.runs" "spin:$go:0:hot"
+	wait_until test -e "$go.runs" && early=("$switch"/data.*) &&
+		wait_until has_files $((${#early[@]} + 3))
+	finish_script && remove_maps || return
 	for file in "$switch"/data.*; do
 		# shellcheck disable=SC2119 # It needs no options.
 		[ "$(perf_data=$file jit_samples | wc -l)" -ge 5 ] || continue

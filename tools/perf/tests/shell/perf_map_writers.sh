@@ -109,9 +109,11 @@ test_child_writes_to_parents() {
 }
 
 test_children_collide() {
+	rm -f "$go.ran"
 	launch_script -- ready jit:0:parent run:0:parent \
-		fork jit:1:first run:1:first "await:$go" run:1:first end sleep:100 \
-		fork jit:1:second run:1:second "touch:$go" sleep:100 end wait &&
+		fork jit:1:first run:1:first "touch:$go.ran" "await:$go" run:1:first end \
+		"await:$go.ran" sleep:50 \
+		fork jit:1:second run:1:second:200 "touch:$go" sleep:100 end wait &&
 		expect_honest 50 && expect_doubt shared
 }
 
