@@ -108,13 +108,14 @@ test_child_writes_to_parents() {
 		expect_honest 100 0
 }
 
+# Either name can be given to the children's samples. The parent's are right, and not in doubt.
 test_children_collide() {
 	rm -f "$go.ran"
-	launch_script -- ready jit:0:parent run:0:parent \
+	launch_script -- ready jit:0:parent run:0:parent:300 \
 		fork jit:1:first run:1:first "touch:$go.ran" "await:$go" run:1:first end \
 		"await:$go.ran" sleep:50 \
-		fork jit:1:second run:1:second:200 "touch:$go" sleep:100 end wait &&
-		expect_honest 50 && expect_doubt shared
+		fork jit:1:second run:1:second "touch:$go" sleep:100 end wait &&
+		expect_honest 50 50 && expect_doubt shared
 }
 
 # Its "ready" is a write, so it might be adding to its parent's file. Then it has its own.
