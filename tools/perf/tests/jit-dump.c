@@ -123,10 +123,14 @@ static int check_garbled(struct fixture *f)
 		fwrite(row, sizeof(row), 1, f->dump.file);
 		made_up_dump__load(&f->dump, /*start=*/0, code, sizeof(code), names[i]);
 	}
-	TEST_ASSERT_VAL("parse", fixture__parse(f, fixture__size(f)) && f->content.nr == 3);
+	made_up_dump__rows(&f->dump, /*start=*/0, /*offset=*/0, "\xb7\4\1\1", 5);
+	made_up_dump__load(&f->dump, /*start=*/0, code, sizeof(code), "Function:^hot a.js:1");
+
+	TEST_ASSERT_VAL("parse", fixture__parse(f, fixture__size(f)) && f->content.nr == 4);
 	TEST_ASSERT_VAL("mended", is_line(frame_at(f, 0, 0), "a.js", 0x01010101));
 	TEST_ASSERT_VAL("optimized", is_line(frame_at(f, 1, 0), "a.js?", 0x01010101));
 	TEST_ASSERT_VAL("of another file", !frame_at(f, 2, 0));
+	TEST_ASSERT_VAL("Node 18", is_line(frame_at(f, 3, 16), "a.js", 6));
 	return TEST_OK;
 }
 
@@ -210,7 +214,7 @@ static int test__bad(struct test_suite *test __maybe_unused, int subtest __maybe
 
 static struct test_case tests__jit_dump[] = {
 	TEST_CASE("Loads, moves, lines and inlines", records),
-	TEST_CASE("File names as Node 20 garbles them", garbled),
+	TEST_CASE("File names as Node garbles them", garbled),
 	TEST_CASE("A dump that ends at any byte", growth),
 	TEST_CASE("Bad records", bad),
 	{ .name = NULL, }

@@ -4,6 +4,7 @@
 
 #include <byteswap.h>
 #include <string.h>
+#include <linux/ctype.h>
 #include <linux/kernel.h>
 
 #include "jitdump.h"
@@ -11,7 +12,8 @@
 #include "source-table.h"
 #include "strbuf.h"
 
-#define MAX_PADDING 7
+#define MAX_PADDING	7
+#define MAX_SPACES	8
 
 struct rows {
 	const u8 *pos, *end;
@@ -19,6 +21,8 @@ struct rows {
 	bool swaps;
 	/* Each has file_len bytes that are not its file's name. */
 	bool is_garbled;
+	/* "\xff" does not stand for the file of the row before. */
+	bool never_repeats;
 
 	u64 addr;
 	u32 line;
@@ -46,8 +50,12 @@ static bool rows__next(struct rows *rows)
 	rows->addr = rows->swaps ? bswap_64(entry.addr) : entry.addr;
 	rows->line = rows->swaps ? bswap_32(entry.lineno) : (u32)entry.lineno;
 	file = (const char *)rows->pos + sizeof(entry);
-	len = rows->is_garbled ? rows->file_len : strlen(file);
-	if (!rows->is_garbled && strcmp(file, "\xff")) {
+	if (!rows->never_repeats && !strcmp(file, "\xff")) {
+		len = 1;
+	} else if (rows->is_garbled) {
+		len = rows->file_len;
+	} else {
+		len = strlen(file);
 		rows->file = file;
 		rows->file_len = len;
 	}
@@ -66,28 +74,46 @@ static bool rows__make_sense(struct rows rows)
 	return rows.end - rows.pos <= MAX_PADDING;
 }
 
+static bool rows__fill_record(struct rows rows)
+{
+	while (rows.nr_left) {
+		if (!rows__next(&rows) || rows.pos > rows.end || rows.pos[-1])
+			return false;
+	}
+	return rows.end - rows.pos <= MAX_PADDING;
+}
+
+/* Try as the file each part of @name that follows a space and stops at @end. */
+static bool rows__try_files(struct rows *rows, const char *name, const char *end)
+{
+	for (int i = 0; i < MAX_SPACES && end && isdigit(end[1]); i++) {
+		name = memchr(name, ' ', end - name);
+		if (!name)
+			break;
+
+		rows->file = ++name;
+		rows->file_len = end - name;
+		if (rows__fill_record(*rows))
+			return true;
+	}
+	return false;
+}
+
 /*
- * In place of a file's name, Node 20 can write as many bytes of other memory. The name of
- * the function, "NAME FILE:LINE:COLUMN", has its file too.
+ * In place of a file's name, Node can write as many bytes of other memory. The name of the
+ * function has its file too: "NAME FILE:LINE" in Node 18, and with ":COLUMN" in Node 20.
  */
 static bool rows__mend(struct rows *rows, const char *name)
 {
-	const char *end = strrchr(name, ':');
-	size_t size = rows->end - rows->pos;
+	const char *last = strrchr(name, ':');
 
-	end = end ? memrchr(name, ':', end - name) : NULL;
-	for (const char *space = name; end && space < end; space++) {
-		size_t stride = sizeof(struct debug_entry) + (end - space);
+	rows->is_garbled = true;
+	rows->never_repeats = true;
+	if (last && rows__try_files(rows, name, memrchr(name, ':', last - name)))
+		return true;
 
-		if (*space == ' ' && size / stride == rows->nr_left &&
-		    size % stride <= MAX_PADDING) {
-			rows->file = space + 1;
-			rows->file_len = end - rows->file;
-			rows->is_garbled = true;
-			return true;
-		}
-	}
-	return false;
+	rows->never_repeats = false;
+	return rows__try_files(rows, name, last);
 }
 
 static int rows__put_file(const struct rows *rows, struct strbuf *out, const char *name)
