@@ -65,7 +65,7 @@ test_snapshot_after_recording() {
 
 test_snapshots_agree() {
 	attach_script jit:0:kept close sleep:50 ready "await:$go" run:0:kept \
-		line:0:kept jit:1:other close run:0:kept:20 line:0:kept close &&
+		line:0:kept jit:1:other close run:0:kept:200 line:0:kept close &&
 		expect_honest 100 0
 }
 
