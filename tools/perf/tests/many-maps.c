@@ -165,20 +165,16 @@ static int remove_one(struct space *space, struct maps *maps)
 	return 0;
 }
 
-static struct map *space__add_in_hole(struct space *space)
+static int insert_in_hole(struct space *space, struct maps *maps)
 {
+	struct map *map;
 	u64 addr = 0;
+	int err;
 
 	while (space->owner[addr])
 		addr++;
-	return space__add(space, addr, 1);
-}
-
-static int insert_in_hole(struct space *space, struct maps *maps)
-{
-	struct map *map = space__add_in_hole(space);
-	int err = map ? maps__insert(maps, map) : -1;
-
+	map = space__add(space, addr, 1);
+	err = map ? maps__insert(maps, map) : -1;
 	map__put(map);
 	return err;
 }
@@ -218,7 +214,7 @@ static int check_maps(struct space *space, struct maps *maps)
 			TEST_ASSERT_VAL("insert", !insert(maps, map));
 		}
 		TEST_ASSERT_VAL("use", !uses[round](space, maps));
-		TEST_ASSERT_VAL("insert", !insert(maps, space__add_in_hole(space)));
+		TEST_ASSERT_VAL("insert", !insert(maps, space__add_random(space, NR_ADDRS)));
 		TEST_ASSERT_VAL("contents", !check_all(space, maps));
 	}
 	return TEST_OK;

@@ -49,8 +49,7 @@ test_hierarchy() {
 	local row
 
 	launch_script -g --user-callchains -- "${workers[@]}" || return
-	# A hierarchy leaks the source lines of inlined frames, which a sanitizer would report.
-	row=$(report -s sym --hierarchy --no-inline -g none | grep -E '\] hot *$')
+	row=$(report -s sym --hierarchy -g none | grep -E '\] hot *$')
 	# If there are two shares, they are the children's and its own.
 	awk '{ exit NF < 3 || $1 + 0 < $2 + 0 }' <<< "$row" || fail "$row"
 }
