@@ -50,9 +50,9 @@ test_appender() {
 old_snapshot=(jit:0:unloaded jit:1:kept close code:0 sleep:50 ready)
 
 test_fresh_snapshot() {
-	attach_script "${old_snapshot[@]}" "await:$go" run:0:fresh run:1:kept \
+	attach_script "${old_snapshot[@]}" "await:$go" run:0:fresh run:1:kept:200 \
 		line:0:fresh line:1:kept close && remove_maps &&
-		expect_honest 100 60 && expect_doubt late
+		expect_honest 100 40 && expect_doubt late
 }
 
 test_snapshot_after_recording() {
