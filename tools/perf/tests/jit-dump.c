@@ -125,12 +125,15 @@ static int check_garbled(struct fixture *f)
 	}
 	made_up_dump__rows(&f->dump, /*start=*/0, /*offset=*/0, "\xb7\4\1\1", 5);
 	made_up_dump__load(&f->dump, /*start=*/0, code, sizeof(code), "Function:^hot a.js:1");
+	made_up_dump__rows(&f->dump, /*start=*/0, /*offset=*/0, "\xb7U\x9aV", 5);
+	made_up_dump__load(&f->dump, /*start=*/0, code, sizeof(code), "Function:^hot a.js:1");
 
-	TEST_ASSERT_VAL("parse", fixture__parse(f, fixture__size(f)) && f->content.nr == 4);
+	TEST_ASSERT_VAL("parse", fixture__parse(f, fixture__size(f)) && f->content.nr == 5);
 	TEST_ASSERT_VAL("mended", is_line(frame_at(f, 0, 0), "a.js", 0x01010101));
 	TEST_ASSERT_VAL("optimized", is_line(frame_at(f, 1, 0), "a.js?", 0x01010101));
 	TEST_ASSERT_VAL("of another file", !frame_at(f, 2, 0));
 	TEST_ASSERT_VAL("Node 18", is_line(frame_at(f, 3, 16), "a.js", 6));
+	TEST_ASSERT_VAL("no control bytes", is_line(frame_at(f, 4, 16), "a.js", 6));
 	return TEST_OK;
 }
 

@@ -66,14 +66,24 @@ test_fork_and_exec() {
 	expect_names kept later 'unlisted=[unknown]'
 }
 
-# perf learns of the dump and of the exec at once.
-test_exec_before_look() {
+# exec_before_look [STEP...]: perf learns of the dump, the exec and these steps at once.
+exec_before_look() {
 	start_script -- ready "touch:$go.stop" "await:$go.stopped" "dump:$test_dir" code:0 \
-		load:0:hot run:0:hot exec "touch:$go.continue" "await:$go"
+		load:0:hot run:0:hot exec "$@" "touch:$go.continue" "await:$go"
 	wait_until test -e "$go.stop" && kill -STOP "$record_job" && touch "$go.stopped" &&
 		wait_until test -e "$go.continue"
 	kill -CONT "$record_job"
-	finish_script && remove_dumps && expect_names hot
+	finish_script
+}
+
+test_exec_before_look() {
+	exec_before_look && remove_dumps && expect_names hot
+}
+
+test_overwritten_before_look() {
+	exec_before_look "dump:$test_dir" code:0 load:0:next run:0:next &&
+		expect_names 'hot=[unknown]' next || return
+	grep -q "Not saving the jitdump .* overwritten" "$record_log" || fail "$(cat "$record_log")"
 }
 
 # perf has to see it keep its map open for a while, or it could be writing a snapshot.
@@ -179,6 +189,7 @@ run_case "Attached" test_attached
 run_case "A move" test_move
 run_case "A fork and an exec" test_fork_and_exec
 run_case "An exec before the first look" test_exec_before_look
+run_case "The same, and the dump is begun anew" test_overwritten_before_look
 run_case "Beside a perf map" test_both
 run_case "A perf map that goes on alone" test_map_goes_on
 run_case "Listed late" test_doubted late run:0:unlisted load:0:later

@@ -343,14 +343,17 @@ static bool chain__read_stack(const struct chain *chain, u64 offset, u64 *value)
 	return true;
 }
 
-/* Only the sampled function can have left it in the link register. */
+/*
+ * Only the sampled function can have left it in the link register. V8 says so throughout
+ * a prologue, with a frame at the frame pointer, which is wrong.
+ */
 static bool chain__return_address(const struct chain *chain, const struct cfi_rule *rule,
 				  u64 sp_offset, u64 *address)
 {
 	if (rule->return_address)
 		return chain__read_stack(chain, sp_offset + rule->return_address, address);
 
-	return chain->nr == 1 && chain->abi->lr &&
+	return chain->nr == 1 && chain->abi->lr && rule->base == chain->abi->sp &&
 	       !perf_reg_value(address, chain->sample->user_regs, chain->abi->lr);
 }
 

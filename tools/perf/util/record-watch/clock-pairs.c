@@ -117,8 +117,13 @@ static void clock_pairs__update(struct clock_pairs *pairs)
 
 struct dump_clock clock_pairs__get(struct clock_pairs *pairs, bool is_tsc)
 {
+	u64 max_age = NSEC_PER_SEC;
+
+	/* An error in the TSC's rate grows with the time beyond the span that gave it. */
+	if (is_tsc)
+		max_age = min(max_age, pairs->taken_at - pairs->first_monotonic);
 	if ((pairs->attr->sample_type & PERF_SAMPLE_TIME) &&
-	    (!pairs->taken_at || rdclock() - pairs->taken_at >= NSEC_PER_SEC))
+	    (!pairs->taken_at || rdclock() - pairs->taken_at >= max_age))
 		clock_pairs__update(pairs);
 	return is_tsc ? pairs->tsc : pairs->monotonic;
 }

@@ -168,8 +168,16 @@ void followed_dumps__look(struct followed_dumps *dumps, pid_t nspid, u64 now)
 	struct followed_dump *dump;
 
 	list_for_each_entry(dump, &dumps->all, node) {
-		if (!dump->is_over && !followed_dump__is_taken_over(dump, dumps))
+		if (dump->is_over)
+			continue;
+
+		if (!followed_dump__is_taken_over(dump, dumps)) {
 			followed_dump__look(dump, dumps->follower, nspid, now);
+		} else if (!dump->facts.id) {
+			/* No file has this id, so a report will not read the next program's. */
+			dump->facts.id = UINT64_MAX;
+			dump->failure = "it was overwritten before it could be read";
+		}
 		dump->is_over = dump->until != TIME_LATEST;
 	}
 }

@@ -86,17 +86,24 @@ static bool rows__fill_record(struct rows rows)
 /* Try as the file each part of @name that follows a space and stops at @end. */
 static bool rows__try_files(struct rows *rows, const char *name, const char *end)
 {
+	struct rows tried = *rows;
+
 	for (int i = 0; i < MAX_SPACES && end && isdigit(end[1]); i++) {
 		name = memchr(name, ' ', end - name);
 		if (!name)
 			break;
 
-		rows->file = ++name;
-		rows->file_len = end - name;
-		if (rows__fill_record(*rows))
-			return true;
+		tried.file = ++name;
+		tried.file_len = end - name;
+		if (!rows__fill_record(tried))
+			continue;
+
+		*rows = tried;
+		/* Padding can make room for a word of the function's name, as in "get x /a.js". */
+		if (memchr(name, '/', strcspn(name, " ")))
+			break;
 	}
-	return false;
+	return rows->file_len;
 }
 
 /*
@@ -114,6 +121,13 @@ static bool rows__mend(struct rows *rows, const char *name)
 
 	rows->never_repeats = false;
 	return rows__try_files(rows, name, last);
+}
+
+/* A few bytes of other memory can pass for a name, but not for one that the function has. */
+static bool rows__can_trust(struct rows rows, const char *name)
+{
+	return rows__make_sense(rows) && rows__next(&rows) && rows.file_len &&
+	       strstr(name, rows.file);
 }
 
 static int rows__put_file(const struct rows *rows, struct strbuf *out, const char *name)
@@ -135,10 +149,13 @@ int debug_info__convert(struct strbuf *out, const struct dump_record *record, co
 	};
 	u64 bias = is_plain || jit_name__is_java(name) ? 0 : DUMP_ROW_BIAS;
 	u64 nr_files = 0, nr_frames = 0;
+	struct rows mended = rows;
 	const char *file = NULL;
 	int err = 0;
 
-	if (!rows__make_sense(rows) && !rows__mend(&rows, name))
+	if (!rows__can_trust(rows, name) && rows__mend(&mended, name))
+		rows = mended;
+	else if (!rows__make_sense(rows))
 		return 0;
 
 	while (!err && rows__next(&rows)) {
