@@ -52,12 +52,15 @@ test_attached() {
 		rm -f /tmp/perf-1.map && expect_names hot
 }
 
-# With no ASLR, both have their code at one address.
+# two_containers SEPARATOR [COMMAND...]: with no ASLR, both have their code at one address.
 two_containers() {
-	local first=(setarch -R "${container[@]}" "${@:2}" "${jitscript[@]}")
+	local first=(setarch -R "${container[@]}" "${@:2}" "${jitscript[@]}") one='' two=''
 
-	record_launched -- bash -c "${first[*]@Q} jit:0:one run:0:one:150 $1
-				    ${first[*]@Q} jit:0:two run:0:two:150; wait"
+	rm -f "$go".*
+	# Those that are to run at once wait for each other, as one may be slow to start.
+	[ "$1" != '&' ] || one="touch:$go.one await:$go.two" two="touch:$go.two await:$go.one"
+	record_launched -- bash -c "${first[*]@Q} jit:0:one $one run:0:one:150 $1
+				    ${first[*]@Q} jit:0:two $two run:0:two:150; wait"
 }
 
 test_two_at_once() {
