@@ -123,7 +123,8 @@ static int dotnet__await_start(struct dotnet *dotnet, char *version, size_t size
 		if (assembly[0] || (is_overdue && target__has_file(&dotnet->helper->target,
 								   "libclrjit.so")))
 			return 0;
-	} while (rdclock() - start < START_MS * NSEC_PER_MSEC && helper__sleep(dotnet->helper, 10));
+	} while (rdclock() - start < (u64)START_MS * NSEC_PER_MSEC &&
+		 helper__sleep(dotnet->helper, 10));
 	return helper__sleep(dotnet->helper, 0) ? -ETIMEDOUT : -ESRCH;
 }
 

@@ -102,7 +102,7 @@ static int connect_to_target(const struct target *target, int sock, int folder, 
 
 static ssize_t read_reply(int sock, char *reply, size_t size)
 {
-	u64 deadline = rdclock() + EXCHANGE_MS * NSEC_PER_MSEC, now;
+	u64 deadline = rdclock() + (u64)EXCHANGE_MS * NSEC_PER_MSEC, now;
 	struct pollfd input = { .fd = sock, .events = POLLIN };
 	size_t len = 0;
 

@@ -52,7 +52,7 @@ static bool hotspot__await_start(struct hotspot *jvm)
 {
 	struct target *target = &jvm->helper->target;
 	int patience = target__has_file(target, "libjli.so") ? START_MS : EMBEDDED_START_MS;
-	u64 deadline = rdclock() + patience * NSEC_PER_MSEC;
+	u64 deadline = rdclock() + (u64)patience * NSEC_PER_MSEC;
 	enum hotspot_state state;
 
 	do {

@@ -72,9 +72,11 @@ static const struct {
 	},
 	[JIT_DOUBT__LATE] = {
 		"late", "they were listed later, when other code may have had their addresses",
+		NULL,
 	},
 	[JIT_DOUBT__STALE] = {
 		"stale", "they are from a snapshot of its code that is older than the samples",
+		NULL,
 	},
 	[JIT_DOUBT__REMAPPED] = {
 		"remapped", "their memory was mapped or protected anew since they were listed",

@@ -34,7 +34,7 @@
 #define HURRIED_TICKS		500
 
 /* How long the end of a file, or a pipe's reader, waits for a map that is still being read. */
-#define MAX_WAIT_NS		(5 * NSEC_PER_SEC)
+#define MAX_WAIT_NS		(5ULL * NSEC_PER_SEC)
 /* A supervisor follows SIGTERM with SIGKILL, which would leave the file unreadable. */
 #define TERM_WAIT_NS		(350 * NSEC_PER_MSEC)
 /* A map that is always being rewritten must not stretch each file by much. */

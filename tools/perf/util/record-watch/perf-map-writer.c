@@ -19,7 +19,7 @@
 /* A snapshot's writer may be held up for so long: after a line, and within one. */
 #define PAUSE_NS	(30 * NSEC_PER_MSEC)
 #define LONG_PAUSE_NS	(300 * NSEC_PER_MSEC)
-#define MAX_SNAPSHOT_NS	(10 * NSEC_PER_SEC)
+#define MAX_SNAPSHOT_NS	(10ULL * NSEC_PER_SEC)
 
 static bool is_block(const struct perf_map_version *version, u64 growth)
 {
