@@ -140,10 +140,11 @@ def row_script(bench: Harness) -> Results:
     lib, data = next(package.rglob("nodejs/typescript/lib")), bench.row_dir / "tsc.data"
     source = bench.row_dir / "input.js"
     source.write_bytes((lib / "typescriptServices.js").read_bytes()[:bench.scaled(1_500_000)])
-    pid = bench.record(bench.ours, data, "-g", "--", "sh", "-c", '"$@" >/dev/null & echo $!; wait',
-                       "sh", "node", "--perf-basic-prof", "--interpreted-frames-native-stack",
-                       lib / "tsc.js", "--allowJs", "--outDir", bench.row_dir / "out",
-                       source).output
+    # Node writes a log to its working directory.
+    launch = 'cd "$0"; "$@" >/dev/null & echo $!; wait'
+    pid = bench.record(bench.ours, data, "-g", "--", "sh", "-c", launch, bench.row_dir,
+                       "node", "--perf-basic-prof", "--interpreted-frames-native-stack",
+                       lib / "tsc.js", "--allowJs", "--outDir", "out", source).output
     bench.perf_maps.append(Path(f"/tmp/perf-{pid.strip()}.map"))
 
     def script(perf: str) -> float:
