@@ -77,5 +77,6 @@ for unwinder in libdw-dwarf-unwind libunwind; do
 	run_case "$style: no chain is empty" test_never_empty
 	run_case "$style: no frame pointer" test_broken no-fp dwarf 'no frame pointer'
 	run_case "$style: a short stack dump" test_broken deep dwarf,1024 'dwarf,65528'
+	run_case "$style: the same, cut in native code" test_broken python dwarf,1024 'dwarf,65528'
 done
 finish_cases

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Tell the user when many call chains end in JIT code: a flame graph of them has no root. */
+/* Tell the user when many chains through JIT code are cut: a flame graph of them has no root. */
 #include "broken-stacks.h"
 
 #include <string.h>
@@ -94,9 +94,9 @@ void broken_stacks__format(const struct broken_stacks *stacks, u64 nr_samples, s
 		return;
 
 	strbuf_addf(out,
-		    "%.1f%% of the samples have a call chain that ends in JIT code, as in %s (pid %d):\n",
+		    "%.1f%% of the samples have a call chain that is cut short, as in %s (pid %d):\n",
 		    percent, most->comm, most->pid);
 	strbuf_addf(out, "  %s.\n  %s.\n", most == short_dump ?
 		    "the stack is deeper than the stack dump" :
-		    "that code keeps no frame pointer", most->remedy);
+		    "its JIT code keeps no frame pointer", most->remedy);
 }

@@ -9,14 +9,14 @@ struct perf_sample;
 struct strbuf;
 struct thread;
 
-/** enum stack_break - Why a call chain ends in JIT code. */
+/** enum stack_break - Why a call chain through JIT code is cut short. */
 enum stack_break {
 	STACK_BREAK__NO_FRAME_POINTER,
 	STACK_BREAK__SHORT_DUMP,
 	STACK_BREAK__NR,
 };
 
-/** struct broken_stacks - The chains that end in JIT code, by cause. Starts zeroed. */
+/** struct broken_stacks - The chains that are cut short, by cause. Starts zeroed. */
 struct broken_stacks {
 	struct broken_by {
 		u64 nr;

@@ -85,6 +85,8 @@ struct chain {
 	/* The innermost frame comes first. */
 	struct unwind_entry *entries;
 	int nr, max;
+	/* The search for the last entry's caller needed more of the stack. */
+	bool dump_ran_out;
 };
 
 /* The length of an instruction with a one byte opcode and a ModRM operand. */
@@ -172,6 +174,12 @@ bool unwind_jit__dwarf_regs(struct thread *thread, struct perf_sample *sample, i
 	*sp = abi->sp;
 	*fp = abi->fp;
 	return true;
+}
+
+bool unwind_jit__is_past_dump(u64 addr, u64 end)
+{
+	/* Few frames are larger, and a register that is used for data seldom points there. */
+	return addr + sizeof(struct frame_record) > end && addr < end + MAX_FRAME_SIZE;
 }
 
 static bool read_file(struct thread *thread, struct map *map, u64 offset, u8 *buf, ssize_t size)
@@ -272,8 +280,10 @@ static int chain__resume_dwarf(struct chain *chain, u64 stack_start, const struc
 		.regs = resumed.user_regs->regs,
 		.cache_mask = chain->nr ? resumed.user_regs->mask : BIT_ULL(chain->abi->ip),
 	};
+	int err;
 
-	if (frame->sp - stack_start >= resumed.user_stack.size)
+	chain->dump_ran_out = frame->sp - stack_start >= resumed.user_stack.size;
+	if (chain->dump_ran_out)
 		return 0;
 
 	regs.cache_regs[chain->abi->ip] = frame->ip;
@@ -282,8 +292,11 @@ static int chain__resume_dwarf(struct chain *chain, u64 stack_start, const struc
 	resumed.user_regs = &regs;
 	resumed.user_stack.data += frame->sp - stack_start;
 	resumed.user_stack.size -= frame->sp - stack_start;
+	resumed.user_stack.is_too_short = false;
 
-	return chain__add_dwarf(chain, &resumed);
+	err = chain__add_dwarf(chain, &resumed);
+	chain->dump_ran_out = resumed.user_stack.is_too_short;
+	return err;
 }
 
 /* Put the entry for @ip at @place, which is the end of the chain or before it. */
@@ -481,31 +494,24 @@ out:
 	return caller;
 }
 
-/* The chain ends at @frame, in code that keeps no frame pointer or beyond the stack dump. */
-static void chain__note_break(const struct chain *chain, u64 stack_start, const struct frame *frame,
-			      bool has_stepped)
+/* A second mapping of a file's code counts only if it is a JIT's doing. */
+static bool chain__ends_in_jit(const struct chain *chain)
 {
-	u64 end = stack_start + chain->sample->user_stack.size, time = chain->sample->time;
 	struct map *map = chain->entries[chain->nr - 1].ms.map;
-	/* Few frames are larger, and a register that is used for data seldom points there. */
-	bool is_short = !has_stepped && (frame->sp + sizeof(struct frame_record) > end ||
-					 (frame->fp + sizeof(struct frame_record) > end &&
-					  frame->fp - frame->sp < MAX_FRAME_SIZE));
+	u64 time = chain->sample->time;
 
-	/* A second mapping of a file's code counts only if it is a JIT's doing. */
-	if (unwind_jit__is_jit_map(chain->thread, map, time) &&
-	    (map__is_jit(map) || thread__jit_sources(chain->thread, time).has_map))
-		jit_notes__count_stack(chain->thread, is_short ? STACK_BREAK__SHORT_DUMP :
-								 STACK_BREAK__NO_FRAME_POINTER);
+	return unwind_jit__is_jit_map(chain->thread, map, time) &&
+	       (map__is_jit(map) || thread__jit_sources(chain->thread, time).has_map);
 }
 
 static int chain__unwind(struct chain *chain)
 {
 	struct perf_sample *sample = chain->sample;
 	const struct frame_abi *abi = chain->abi;
+	bool has_jit = false, ends_in_jit = false;
+	u64 stack_start, stack_end;
 	struct frame frame = {};
 	enum caller code;
-	u64 stack_start;
 	int err;
 
 	if (!abi || perf_reg_value(&frame.ip, sample->user_regs, abi->ip) ||
@@ -518,6 +524,7 @@ static int chain__unwind(struct chain *chain)
 	}
 
 	stack_start = frame.sp;
+	stack_end = stack_start + sample->user_stack.size;
 	code = unwind_jit__is_jit_ip(chain->thread, frame.ip, sample->time) &&
 	       !distance_to_original(chain->thread, frame.ip) ? CALLER__JIT : CALLER__NATIVE;
 	do {
@@ -530,13 +537,22 @@ static int chain__unwind(struct chain *chain)
 		if (chain->nr == chain->max)
 			break;
 
+		ends_in_jit = chain__ends_in_jit(chain);
+		has_jit |= ends_in_jit;
 		has_stepped = chain__step_by_table(chain, stack_start, &frame) ||
 			      chain__step_by_trampoline(chain, stack_start, &frame) ||
 			      chain__step(chain, stack_start, &frame);
 		code = has_stepped ? chain__check_caller(chain, frame.ip) : CALLER__NONE;
-		if (code == CALLER__NONE)
-			chain__note_break(chain, stack_start, &frame, has_stepped);
+		chain->dump_ran_out = !has_stepped &&
+				      (unwind_jit__is_past_dump(frame.sp, stack_end) ||
+				       unwind_jit__is_past_dump(frame.fp, stack_end));
 	} while (code != CALLER__NONE);
+
+	/* A dump can end in any frame, and most of an interpreter's are native. */
+	if (has_jit && chain->dump_ran_out)
+		jit_notes__count_stack(chain->thread, STACK_BREAK__SHORT_DUMP);
+	else if (ends_in_jit && code == CALLER__NONE)
+		jit_notes__count_stack(chain->thread, STACK_BREAK__NO_FRAME_POINTER);
 	return 0;
 }
 

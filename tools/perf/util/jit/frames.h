@@ -28,4 +28,7 @@ bool unwind_jit__is_jit_ip(struct thread *thread, u64 ip, u64 time);
 /* The DWARF numbers of the two registers. False where JIT code ends the chain. */
 bool unwind_jit__dwarf_regs(struct thread *thread, struct perf_sample *sample, int *sp, int *fp);
 
+/* Is @addr likely to be on the stack, and missing from a dump that ends at @end? */
+bool unwind_jit__is_past_dump(u64 addr, u64 end);
+
 #endif /* __PERF_JIT_FRAMES_H */
