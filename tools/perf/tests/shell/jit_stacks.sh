@@ -10,9 +10,10 @@
 # shellcheck source=lib/jitscript.sh
 . "$(dirname "$0")/lib/jitscript.sh"
 
-# record_kind KIND CALL_GRAPH
+# record_kind KIND CALL_GRAPH [DEPTH]
 record_kind() {
-	record_launched --call-graph "$2" --user-callchains -- "${workload[@]}" jit_stacks "$1"
+	record_launched --call-graph "$2" --user-callchains -- \
+		"${workload[@]}" jit_stacks "$1" "${3:-0}"
 }
 
 # stacks [OPTION...]: one line a sample, the leaf first.
@@ -49,10 +50,27 @@ test_never_empty() {
 	! stacks | grep -qx '' || fail "Some chains are empty"
 }
 
-# test_broken KIND CALL_GRAPH MESSAGE
+expect_note() {
+	expect_stderr "^Warning: [0-9.]+% of the samples have a call chain [^%]*$1[^%]*$"
+}
+
+# test_broken KIND CALL_GRAPH MESSAGE [DEPTH]
 test_broken() {
-	record_kind "$1" "$2" && stacks > /dev/null || return
-	expect_stderr "^Warning: [0-9.]+% of the samples have a call chain [^%]*$3[^%]*$"
+	record_kind "$1" "$2" "$4" && stacks > /dev/null && expect_note "$3"
+}
+
+test_max_stack() {
+	record_kind python dwarf,32768 150 || return
+	stacks --max-stack 127 > /dev/null && expect_note 'Raise --max-stack' || return
+	stacks --max-stack 1000 > /dev/null && expect_silence || return
+	stacks --max-stack 5 > /dev/null && expect_silence
+}
+
+test_largest_dump() {
+	local profile_event=(-e cpu-clock:u -F 100)
+
+	record_kind python dwarf,65528 10000 && stacks --max-stack 20000 > /dev/null || return
+	expect_note 'at 64 KiB'
 }
 
 test_not_broken() {
@@ -77,6 +95,8 @@ for unwinder in libdw-dwarf-unwind libunwind; do
 	run_case "$style: no chain is empty" test_never_empty
 	run_case "$style: no frame pointer" test_broken no-fp dwarf 'no frame pointer'
 	run_case "$style: a short stack dump" test_broken deep dwarf,1024 'dwarf,65528'
-	run_case "$style: the same, cut in native code" test_broken python dwarf,1024 'dwarf,65528'
+	run_case "$style: the same, in native code" test_broken python dwarf,1024 'dwarf,65528' 100
+	run_case "$style: the largest stack dump is too short" test_largest_dump
+	run_case "$style: too many frames" test_max_stack
 done
 finish_cases

@@ -1,17 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * perf test -w jit_stacks KIND: stacks that real runtimes have, and unwinders trip over.
+ * perf test -w jit_stacks KIND [DEPTH]: stacks that real runtimes have, and unwinders trip over.
  *
  *   copy     a call from a second mapping of this program's code, as in Node
  *   python   a call from CPython's trampoline
  *   no-fp    JIT code that uses the frame pointer for something else
  *   deep     JIT code with a frame of 4 KiB
  *
+ * DEPTH more native frames stand between that code and main().
+ *
  * Prints "ready PID", and takes the comm stacks-ready. The caller removes
  * /tmp/perf-PID.map.
  */
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -81,6 +84,29 @@ static noinline void jit_stacks_caller(void (*hop)(void (*fn)(void)))
 		hop(jit_stacks_leaf);
 }
 
+/* A stack dump stops at a page that was never used. */
+static noinline void use_stack(void)
+{
+	char bytes[16 * 1024];
+
+	memset(bytes, 0, sizeof(bytes));
+	asm volatile("" : : "r" (bytes) : "memory");
+}
+
+static noinline void descend(int depth, void *hop)
+{
+	void (*caller)(void (*hop)(void (*fn)(void))) = jit_stacks_caller;
+
+	/* A direct call might go to a clone, with another name. */
+	asm("" : "+r" (caller));
+	if (depth > 0)
+		descend(depth - 1, hop);
+	else
+		caller(hop);
+	/* This keeps those calls from becoming jumps. */
+	asm volatile("");
+}
+
 /* Just below the program, where a whole copy of it would overlap it. */
 static char *map_again(void)
 {
@@ -125,7 +151,6 @@ static char *emit(const struct jit_code *code)
 
 static int jit_stacks(int argc, const char **argv)
 {
-	void (*caller)(void (*hop)(void (*fn)(void))) = jit_stacks_caller;
 	const char *kind = argc ? argv[0] : "copy";
 	char *hop = strcmp(kind, "copy") ? NULL : map_again();
 
@@ -140,9 +165,8 @@ static int jit_stacks(int argc, const char **argv)
 
 	dprintf(STDOUT_FILENO, "ready %d\n", getpid());
 	prctl(PR_SET_NAME, "stacks-ready");
-	/* A direct call might go to a clone, with another name. */
-	asm("" : "+r" (caller));
-	caller((void *)hop);
+	use_stack();
+	descend(argc > 1 ? atoi(argv[1]) : 0, hop);
 	return 0;
 }
 #else

@@ -19,6 +19,27 @@
 #define MIN_PERCENT	10
 #define LOWEST_LIMIT	4
 
+static const struct {
+	const char *why, *remedy;
+} cause_texts[STACK_BREAK__NR] = {
+	[STACK_BREAK__NO_FRAME_POINTER] = {
+		"its JIT code keeps no frame pointer",
+		"Have the JIT keep frame pointers",
+	},
+	[STACK_BREAK__SHORT_DUMP] = {
+		"the stack is deeper than the stack dump",
+		"Record with a larger one, up to --call-graph dwarf,65528",
+	},
+	[STACK_BREAK__NOT_COPIED] = {
+		"the kernel stops a stack dump at 64 KiB, or at a page that is not in memory",
+		"If the code keeps frame pointers, record with -g",
+	},
+	[STACK_BREAK__MAX_STACK] = {
+		"it has more frames than perf shows",
+		"Raise --max-stack",
+	},
+};
+
 bool broken_stacks__check(struct broken_stacks *stacks, const struct perf_sample *sample,
 			  struct thread *thread)
 {
@@ -60,7 +81,7 @@ static const char *frame_pointer_remedy(struct thread *thread)
 		if (!strcmp(file, remedies[i][0]))
 			return remedies[i][1];
 	}
-	return "Have the JIT keep frame pointers";
+	return cause_texts[STACK_BREAK__NO_FRAME_POINTER].remedy;
 }
 
 void broken_stacks__add(struct broken_stacks *stacks, struct thread *thread,
@@ -79,24 +100,25 @@ void broken_stacks__add(struct broken_stacks *stacks, struct thread *thread,
 
 	by->pid = thread__pid(thread);
 	by->remedy = cause == STACK_BREAK__NO_FRAME_POINTER ? frame_pointer_remedy(thread) :
-		     "Record with a larger one, up to --call-graph dwarf,65528";
+		     cause_texts[cause].remedy;
 	thread__printable_comm(thread, by->comm, sizeof(by->comm));
 }
 
 void broken_stacks__format(const struct broken_stacks *stacks, u64 nr_samples, struct strbuf *out)
 {
-	const struct broken_by *no_pointer = &stacks->causes[STACK_BREAK__NO_FRAME_POINTER];
-	const struct broken_by *short_dump = &stacks->causes[STACK_BREAK__SHORT_DUMP];
-	const struct broken_by *most = short_dump->nr > no_pointer->nr ? short_dump : no_pointer;
-	double percent = 100.0 * (no_pointer->nr + short_dump->nr) / nr_samples;
+	const struct broken_by *most = stacks->causes;
+	u64 nr = 0;
 
-	if (!most->nr || percent < MIN_PERCENT)
+	for (int cause = 0; cause < STACK_BREAK__NR; cause++) {
+		nr += stacks->causes[cause].nr;
+		if (stacks->causes[cause].nr > most->nr)
+			most = &stacks->causes[cause];
+	}
+	if (!nr || nr * 100 < nr_samples * MIN_PERCENT)
 		return;
 
 	strbuf_addf(out,
 		    "%.1f%% of the samples have a call chain that is cut short, as in %s (pid %d):\n",
-		    percent, most->comm, most->pid);
-	strbuf_addf(out, "  %s.\n  %s.\n", most == short_dump ?
-		    "the stack is deeper than the stack dump" :
-		    "its JIT code keeps no frame pointer", most->remedy);
+		    100.0 * nr / nr_samples, most->comm, most->pid);
+	strbuf_addf(out, "  %s.\n  %s.\n", cause_texts[most - stacks->causes].why, most->remedy);
 }

@@ -504,13 +504,30 @@ static bool chain__ends_in_jit(const struct chain *chain)
 	       (map__is_jit(map) || thread__jit_sources(chain->thread, time).has_map);
 }
 
+/* A limit can cut a chain at any frame, and most of an interpreter's are native. */
+static void chain__note_break(const struct chain *chain, bool has_no_caller)
+{
+	struct thread *thread = chain->thread;
+
+	if (chain->nr == chain->max) {
+		/* Whoever has lowered the limit wants short chains. */
+		if (chain->max >= PERF_MAX_STACK_DEPTH)
+			jit_notes__count_stack(thread, STACK_BREAK__MAX_STACK);
+	} else if (chain->dump_ran_out) {
+		jit_notes__count_stack(thread, chain->sample->user_stack.is_full ?
+					       STACK_BREAK__SHORT_DUMP : STACK_BREAK__NOT_COPIED);
+	} else if (has_no_caller && chain__ends_in_jit(chain)) {
+		jit_notes__count_stack(thread, STACK_BREAK__NO_FRAME_POINTER);
+	}
+}
+
 static int chain__unwind(struct chain *chain)
 {
 	struct perf_sample *sample = chain->sample;
 	const struct frame_abi *abi = chain->abi;
-	bool has_jit = false, ends_in_jit = false;
 	u64 stack_start, stack_end;
 	struct frame frame = {};
+	bool has_jit = false;
 	enum caller code;
 	int err;
 
@@ -537,8 +554,7 @@ static int chain__unwind(struct chain *chain)
 		if (chain->nr == chain->max)
 			break;
 
-		ends_in_jit = chain__ends_in_jit(chain);
-		has_jit |= ends_in_jit;
+		has_jit = has_jit || chain__ends_in_jit(chain);
 		has_stepped = chain__step_by_table(chain, stack_start, &frame) ||
 			      chain__step_by_trampoline(chain, stack_start, &frame) ||
 			      chain__step(chain, stack_start, &frame);
@@ -548,11 +564,8 @@ static int chain__unwind(struct chain *chain)
 				       unwind_jit__is_past_dump(frame.fp, stack_end));
 	} while (code != CALLER__NONE);
 
-	/* A dump can end in any frame, and most of an interpreter's are native. */
-	if (has_jit && chain->dump_ran_out)
-		jit_notes__count_stack(chain->thread, STACK_BREAK__SHORT_DUMP);
-	else if (ends_in_jit && code == CALLER__NONE)
-		jit_notes__count_stack(chain->thread, STACK_BREAK__NO_FRAME_POINTER);
+	if (has_jit)
+		chain__note_break(chain, /*has_no_caller=*/code == CALLER__NONE);
 	return 0;
 }
 
