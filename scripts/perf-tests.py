@@ -331,16 +331,19 @@ def main() -> None:
     parser.add_argument("--seen", type=Path,
                         help="for unseen: the new suites that have been run; it is updated")
     args = parser.parse_args()
-    failed = False
+    failed = has_run = False
     with tempfile.TemporaryDirectory(prefix="perf-tests.") as scratch:
         os.chmod(scratch, 0o755)
         for result in run(args, Path(scratch)):
+            has_run = True
             if result.verdict == "FAIL":
                 failed = True
                 for line in result.output.splitlines()[-60:]:
                     print(f"    {line}")
             why = f": {result.why}" if result.why else ""
             print(f"{result.verdict} {args.label}{result.name}{why}", flush=True)
+    if not has_run and os.environ.get("TESTS") and args.cases != "list":
+        print(f"SKIP {args.label}{args.cases}: TESTS matches none of them")
     sys.exit(failed)
 
 
