@@ -12,8 +12,8 @@
 
 # callers STEP...: prints the distinct callers of the function, which keeps no frame pointer.
 callers() {
-	launch_script --call-graph dwarf,1024 -- ready "dump:$test_dir" code:0 frameless:0 "$@" \
-		load:0:hot run:0:hot || return
+	launch_script --call-graph dwarf,1024 --user-callchains -- ready "dump:$test_dir" code:0 \
+		frameless:0 "$@" load:0:hot run:0:hot || return
 	rm "$test_dir"/jit-*.dump
 	perf script -i "$perf_data" -F ip,sym --no-inline |
 		awk 'is_hot { sub(/\..*/, "", $2); print $2 } { is_hot = $2 == "hot" }' | sort -u

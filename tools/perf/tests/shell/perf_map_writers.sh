@@ -17,7 +17,7 @@ expect_honest() {
 	share=$(perf script -i "$perf_data" -G -F comm,doubt,ip,sym,dso 2> "$stderr" |
 		awk -v min_right="$1" -v max_doubted="${2:-100}" '
 		{ all++ }
-		$5 !~ /^\(\/tmp\/perf-/ { next }
+		$5 !~ /^\(\/tmp\/perf-[0-9]+\.map\)$/ { next }
 		{ seen[$1 " " $4 " " $2]++; total++; right += $1 == $4; doubted += $2 != "-" }
 		$1 != $4 && $4 != "[unknown]" && $2 == "-" { silent++ }
 		END {
