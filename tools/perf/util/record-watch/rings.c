@@ -307,8 +307,13 @@ static int queued_event__cmp(void *priv __maybe_unused, const struct list_head *
 
 u64 ring_peek__take(struct ring_peek *peek, struct list_head *batch)
 {
+	/*
+	 * Rings are scanned in turn, so one scan can find an exit and miss its fork on
+	 * another CPU. After a second scan, nothing is missing up to the time of the first.
+	 */
+	u64 time = ring_peek__time_now(peek);
+	struct queued_event *entry, *next;
 	struct ring_cursor *cursor;
-	u64 time;
 
 	for (int i = 0; (cursor = ring_peek__next(peek, &i)); ) {
 		mutex_lock(&cursor->lock);
@@ -323,8 +328,10 @@ u64 ring_peek__take(struct ring_peek *peek, struct list_head *batch)
 	}
 
 	mutex_lock(&peek->lock);
-	list_splice_init(&peek->queue, batch);
-	time = peek->time;
+	list_for_each_entry_safe(entry, next, &peek->queue, node) {
+		if (entry->time <= time)
+			list_move_tail(&entry->node, batch);
+	}
 	mutex_unlock(&peek->lock);
 
 	list_sort(/*priv=*/NULL, batch, queued_event__cmp);
