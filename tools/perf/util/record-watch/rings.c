@@ -309,7 +309,7 @@ u64 ring_peek__take(struct ring_peek *peek, struct list_head *batch)
 {
 	/*
 	 * Rings are scanned in turn, so one scan can find an exit and miss its fork on
-	 * another CPU. After a second scan, nothing is missing up to the time of the first.
+	 * another CPU. A second scan finds whatever led to the events of the first.
 	 */
 	u64 time = ring_peek__time_now(peek);
 	struct queued_event *entry, *next;

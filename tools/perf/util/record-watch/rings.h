@@ -46,7 +46,10 @@ void ring_peek__rewind(struct ring_peek *peek);
 void ring_peek__scan(struct ring_peek *peek, struct mmap *ring);
 void ring_peek__add(struct ring_peek *peek, const union perf_event *event);
 
-/* Scan all rings, and take in order all that happened up to the time that is returned. */
+/*
+ * Scan all rings, and take in order the entries up to the time that is returned. Newer ones
+ * stay queued. With no times all are taken, ring by ring, as perf report will meet them.
+ */
 u64 ring_peek__take(struct ring_peek *peek, struct list_head *batch);
 /* The time of the newest event so far. It is 0 if the recording has no times. */
 u64 ring_peek__time(struct ring_peek *peek);
