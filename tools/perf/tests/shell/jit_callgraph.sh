@@ -66,7 +66,7 @@ profile_setup
 stacks=$test_dir/stacks
 
 # The stack dump has to reach main(), and perf's own frames are large.
-profile_event=(-e cpu-clock:u -F 500 --call-graph "dwarf,32768" --user-callchains)
+profile_event=(-e cpu-clock:u -F 500 --call-graph "dwarf,32768")
 record_launched -- "${workload[@]}" jit_calls 0.3 || exit 1
 
 for unwinder in libdw-dwarf-unwind libunwind; do

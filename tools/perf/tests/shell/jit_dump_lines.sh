@@ -43,7 +43,7 @@ test_inlines() {
 	start_workload "${jitscript[@]}" "dump:$test_dir" code:0 \
 		"inlined:0:Lsome/Class;callee(I)V" load:0:caller ready \
 		"spin:$test_dir/never:0:caller" &&
-		record_attached "$workload_pid" 0.1 --user-callchains "$@" || return
+		record_attached "$workload_pid" 0.1 "$@" || return
 	rm "$test_dir"/jit-*.dump
 	chains=$("${script[@]}" --inline | tr -s '\n\t ' ' ')
 	expect ' some\.Class\.callee\(int\) inner\.src:7 \(inlined\) [0-9a-f]+ caller ' "$chains" &&

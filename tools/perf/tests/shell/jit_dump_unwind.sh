@@ -14,7 +14,7 @@
 
 # callers STEP...: prints the distinct callers of the function, which keeps no frame pointer.
 callers() {
-	launch_script --call-graph dwarf,1024 --user-callchains -- ready "dump:$test_dir" code:0 \
+	launch_script --call-graph dwarf,1024 -- ready "dump:$test_dir" code:0 \
 		frameless:0 "$@" load:0:hot run:0:hot || return
 	rm "$test_dir"/jit-*.dump
 	perf script -i "$perf_data" -F ip,sym --no-inline |

@@ -48,7 +48,7 @@ test_filter() {
 test_hierarchy() {
 	local row
 
-	launch_script -g --user-callchains -- "${workers[@]}" || return
+	launch_script -g -- "${workers[@]}" || return
 	row=$(report -s sym --hierarchy -g none | grep -E '\] hot *$')
 	# If there are two shares, they are the children's and its own.
 	awk '{ exit NF < 3 || $1 + 0 < $2 + 0 }' <<< "$row" || fail "$row"
@@ -58,7 +58,7 @@ test_hierarchy() {
 test_call_graph() {
 	local graph
 
-	launch_script -g --user-callchains -- "${workers[@]}" || return
+	launch_script -g -- "${workers[@]}" || return
 	# After a fork, arm64's kernel may not get past the stack pages that have been touched.
 	graph=$(report -s "$1" --no-children --max-stack 2 -g folded,0,callee |
 		sed -n '/% .* hot *$/,/^ /p')

@@ -14,7 +14,7 @@
 
 # record_kind KIND CALL_GRAPH [DEPTH]
 record_kind() {
-	record_launched --call-graph "$2" --user-callchains -- \
+	record_launched --call-graph "$2" -- \
 		"${workload[@]}" jit_stacks "$1" "${3:-0}"
 }
 
@@ -46,7 +46,7 @@ test_whole() {
 test_never_empty() {
 	cp "$(command -v sh)" "$test_dir/gone"
 	# shellcheck disable=SC2016
-	record_launched -N --call-graph dwarf,1024 --user-callchains -- "$test_dir/gone" -c \
+	record_launched -N --call-graph dwarf,1024 -- "$test_dir/gone" -c \
 		'i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done' || return
 	rm "$test_dir/gone"
 	! stacks | grep -qx '' || fail "Some chains are empty"
@@ -77,7 +77,7 @@ test_largest_dump() {
 
 # The chains end as with "no-fp", but in the function that Erlang's stacks begin with.
 test_true_bottom() {
-	record_launched -N -g --user-callchains -- "${workload[@]}" jit_stacks no-fp 0 &&
+	record_launched -N -g -- "${workload[@]}" jit_stacks no-fp 0 &&
 		sed -i 's/no_fp$/erts_beamasm:normal_exit/' "$workload_map" &&
 		stacks > "$test_dir/stacks" && grep -q 'normal_exit;$' "$test_dir/stacks" &&
 		expect_silence

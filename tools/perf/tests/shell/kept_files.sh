@@ -224,7 +224,7 @@ test_zip_lines() {
 	END
 	"${cc[@]}" -shared -fPIC -nostdlib -Wl,-e,outer -o lib.so lib.c &&
 		"${cc[@]}" -o loader main.c && make_zip app.jar lib.so &&
-		"${record[@]}" -q -F 200 --call-graph dwarf --user-callchains \
+		"${record[@]}" -q -F 200 --call-graph dwarf \
 			./loader app.jar "${offsets[0]}" && rm lib.so app.jar || return
 	perf script -i perf.data --no-inline -F ip,sym,srcline | tr -d '\n' |
 		grep -q 'inner *lib.c:1.* outer *lib.c:2.* main' ||

@@ -26,7 +26,7 @@ test_memfd() {
 
 test_call_graph() {
 	has_unwinder || skip "perf is built with no DWARF unwinder" || return
-	launch -F 300 --call-graph dwarf,32768 --user-callchains "${from_memfd[@]}" && finish &&
+	launch -F 300 --call-graph dwarf,32768 "${from_memfd[@]}" && finish &&
 		perf script -i perf.data --no-inline -F ip,sym > samples || return
 	awk -v RS= '/ pathless_loop\n/ && / main\n/' samples | grep -q . ||
 		fail "No stack leads from pathless_loop to main()"

@@ -109,10 +109,9 @@ test_idle() {
 
 jitscript_setup
 run_case "Only lines that were hit" test_only_hit
-run_case "The same, with call graphs" test_only_hit -g --user-callchains
+run_case "The same, with call graphs" test_only_hit -g
 if has_unwinder; then
-	run_case "The same, with stack dumps" test_only_hit --call-graph dwarf --user-callchains \
-		-c 2000000
+	run_case "The same, with stack dumps" test_only_hit --call-graph dwarf -c 2000000
 fi
 run_case "Lines that were replaced before the recording" test_replaced_before
 run_case "Many lines for one range" test_one_range

@@ -74,8 +74,8 @@ test_own_symbols_win() {
 jitscript_setup
 run_case "An ELF file" test_file elf_header
 run_case "A PE file" test_file pe_header
-run_case "With frame pointer call graphs" test_file elf_header -g --user-callchains
-run_case "With DWARF call graphs" test_file elf_header --call-graph dwarf,512 --user-callchains
+run_case "With frame pointer call graphs" test_file elf_header -g
+run_case "With DWARF call graphs" test_file elf_header --call-graph dwarf,512
 run_case "The file is gone" test_file_is_gone
 run_case "A file in the place of JIT code" test_over_jit_code
 run_case "The same, where perf cannot tell" test_order_unknown

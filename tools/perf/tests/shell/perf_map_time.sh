@@ -103,7 +103,7 @@ test_reuse_attached() {
 test_rows_and_chains() {
 	local out name
 
-	test_reuse -g --user-callchains || return
+	test_reuse -g || return
 	out=$(perf script -q -i "$perf_data" -F comm,ip,sym | awk '
 		/^[^\t]/ { comm = $1 } /^\t/ && $2 ~ /^(first|second|third)$/ && $2 != comm')
 	[ -z "$out" ] || fail "Wrong names in call chains: $out" || return

@@ -212,7 +212,7 @@ test_made_in_advance() {
 }
 
 test_sort_with_callers() {
-	launch_script -g --user-callchains -N -- ready jit:0:old jit:0:hot run:0:hot:200 || return
+	launch_script -g -N -- ready jit:0:old jit:0:hot run:0:hot:200 || return
 	perf report -q -i "$perf_data" --stdio -g none -s doubt,sym |
 		awk '$3 == "untimed" { rows++; bad += $5 != "hot" || $1 != $2 }
 		     END { exit bad || !rows }' ||

@@ -27,7 +27,7 @@ expect_size() {
 	local usual got
 
 	usual=$(ring_size "${@:2}") &&
-		got=$(ring_size --call-graph dwarf --user-callchains "${@:2}") || return
+		got=$(ring_size --call-graph dwarf "${@:2}") || return
 	test "$got" "$1" "$usual" || fail "The ring has $got bytes, and usually $usual"
 }
 

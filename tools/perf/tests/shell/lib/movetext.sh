@@ -273,7 +273,7 @@ need_debug_info() {
 }
 
 test_frame_pointers() {
-	local movetext_options=(-g --user-callchains)
+	local movetext_options=(-g)
 
 	rm -rf "$buildid_dir"
 	"$1" "${movetext[@]}" &&
@@ -312,7 +312,7 @@ test_build_id() {
 }
 
 test_dwarf() {
-	local profile_event=(-e cpu-clock:u -F 2000 --call-graph "dwarf,2048" --user-callchains)
+	local profile_event=(-e cpu-clock:u -F 2000 --call-graph "dwarf,2048")
 
 	has_unwinder || skip "perf is built with no DWARF unwinder" || return
 	"$1" "${movetext[@]}" what=pieces &&
