@@ -31,6 +31,19 @@ test_hotspot() {
 	test_twice hotspot "" jcmd "signal jcmd" "$@" && expect_no_complaint
 }
 
+# The JDK asks for a library by its soname, which need not be a part of its file's name.
+test_needed_library() {
+	local needed=$test_dir/libneeded-0.1.so own=$runtime_dir/libown.so
+	local link=(cc -shared -fPIC -w -xc -)
+
+	echo 'int sigaction(); int needed() { return sigaction(); }' |
+		"${link[@]}" -o "$needed" -Wl,-soname,libneeded.so.1 2> /dev/null ||
+		skip "there is no C compiler" || return
+	echo 'int needed(); int own() { return needed(); }' |
+		"${link[@]}" -o "$own" -xnone "$needed" &&
+		test_hotspot "library:$needed" "library:$own"
+}
+
 test_dotnet() {
 	test_twice dotnet 8.0.1 enable "enable disable" && expect_no_complaint
 }
@@ -133,6 +146,7 @@ run_case "A JVM that cannot be read writes snapshots" test_hotspot
 run_case "So does one with jit.hotspot=false" test_reading_off
 run_case "A JVM that is launched" test_launched
 run_case "A JVM with a library of its own" test_hotspot "library:$(type -P true)"
+run_case "A JVM with a library that the JDK needs" test_needed_library
 run_case "A JVM with an argument file" test_argument_file
 run_case ".NET" test_dotnet
 run_case ".NET in a time namespace" test_time_namespace

@@ -17,7 +17,7 @@ test_two_paths() {
 test_annotate() {
 	command -v objdump > /dev/null || skip "no objdump" || return
 	record one ./one && record big ./big || return
-	perf annotate -i big.data --stdio big_hot | grep -q __stack_chk_fail ||
+	perf annotate -i big.data --objdump objdump --stdio big_hot | grep -q __stack_chk_fail ||
 		fail "That is not the code of big"
 }
 

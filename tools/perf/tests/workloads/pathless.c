@@ -39,6 +39,8 @@ asm(".pushsection .text\n"
 	".balign 16\n"
 	/* arm64's linker gets the address of a local one wrong. */
 	".globl pathless_loop\n"
+	/* A perf that is linked with Perl exports its symbols, which strip would then leave. */
+	".hidden pathless_loop\n"
 	".type pathless_loop, %function\n"
 	"pathless_loop:\n"
 	".cfi_startproc\n"

@@ -67,7 +67,8 @@ static const char *table__string(const struct table *table, u64 offset)
 	return strings->d_buf + offset;
 }
 
-static void add_needed(int fd, struct strlist *needed)
+/* A library is also trusted if its DT_SONAME is in @needed. Then so is all that it needs. */
+static bool extend_trust(int fd, bool is_trusted, struct strlist *needed)
 {
 	struct elf_file file;
 	struct table table;
@@ -75,7 +76,11 @@ static void add_needed(int fd, struct strlist *needed)
 
 	if (elf_file__open(&file, fd, /*base=*/0, fd__size(fd)) &&
 	    table__read(&table, &file, SHT_DYNAMIC, ELF_T_DYN)) {
-		for (int i = 0; gelf_getdyn(table.entries, i, &dyn); i++) {
+		for (int i = 0; !is_trusted && gelf_getdyn(table.entries, i, &dyn); i++) {
+			is_trusted = dyn.d_tag == DT_SONAME &&
+				     strlist__find(needed, table__string(&table, dyn.d_un.d_val));
+		}
+		for (int i = 0; is_trusted && gelf_getdyn(table.entries, i, &dyn); i++) {
 			const char *name = table__string(&table, dyn.d_un.d_val);
 
 			if (dyn.d_tag == DT_NEEDED && name[0] &&
@@ -84,6 +89,7 @@ static void add_needed(int fd, struct strlist *needed)
 		}
 	}
 	elf_file__close(&file);
+	return is_trusted;
 }
 
 static bool sets_handlers(const char *function)
@@ -120,8 +126,10 @@ static const char *check_imports(int fd)
 	return why;
 }
 #else
-static void add_needed(int fd __maybe_unused, struct strlist *needed __maybe_unused)
+static bool extend_trust(int fd __maybe_unused, bool is_trusted,
+			 struct strlist *needed __maybe_unused)
 {
+	return is_trusted;
 }
 
 static const char *check_imports(int fd __maybe_unused)
@@ -139,18 +147,13 @@ static bool is_library(const struct proc_mapping *mapping)
 	       map_kind__is_file(map_kind__classify(mapping->name, mapping->prot, mapping->flags));
 }
 
-/* @needed has the names under which trusted files ask for libraries. */
-static bool is_trusted(const char *path, const char *jdk, struct strlist *needed)
+/* @needed has the names under which trusted files ask for libraries, and grows. */
+static bool check_trust(int fd, const char *path, const char *jdk, struct strlist *needed)
 {
 	const char *name = strrchr(path, '/') + 1;
-	struct str_node *node;
 
-	/* libz.so.1 is a link to a file such as libz.so.1.2.13. */
-	strlist__for_each_entry(node, needed) {
-		if (strstarts(name, node->s))
-			return true;
-	}
-	return strstarts(path, jdk) || strstarts(name, "libnss_");
+	return extend_trust(fd, strstarts(path, jdk) || strstarts(name, "libnss_") ||
+			    strlist__find(needed, name), needed);
 }
 
 /* The JDK's libraries are beside the folder of libjvm.so, which is called server or client. */
@@ -183,20 +186,21 @@ bool target__may_have_lost_sigquit(const struct target *target, char *why, size_
 	for (int depth = 0; depth < MAX_DEPTH && nr != (int)strlist__nr_entries(needed); depth++) {
 		nr = strlist__nr_entries(needed);
 		target__for_each_mapping(target, &m) {
-			if (is_library(&m) && is_trusted(m.name, jdk, needed)) {
+			if (is_library(&m)) {
 				fd = target__open_mapped(target, &m);
-				add_needed(fd, needed);
+				check_trust(fd, m.name, jdk, needed);
 				close(fd);
 			}
 		}
 	}
 
 	target__for_each_mapping(target, &m) {
-		if (!is_library(&m) || is_trusted(m.name, jdk, needed))
+		if (!is_library(&m))
 			continue;
 
 		fd = target__open_mapped(target, &m);
-		suspicion = check_imports(fd);
+		if (!check_trust(fd, m.name, jdk, needed))
+			suspicion = check_imports(fd);
 		close(fd);
 		if (suspicion) {
 			scnprintf(why, size, "%s %s", strrchr(m.name, '/') + 1, suspicion);
