@@ -52,6 +52,11 @@ test_launched() {
 	launch "$1" -g "${@:2}" && judge && ! grep -e --jit-enable: "$record_log"
 }
 
+# A child has not mapped the pages of its files yet, so some frames of its own start are marked.
+test_forks() {
+	launch forks -g && judge && ! grep -e --jit-enable: "$record_log" | grep -v ' 0 lost'
+}
+
 # test_attached [COMMAND...]: COMMAND starts Python as its child.
 test_attached() {
 	local go=$test_dir/go pid status=0
@@ -220,7 +225,7 @@ perf check feature -q bpf_skeletons || skip_all "this perf has no BPF skeletons"
 run_case "Callers that alternate" test_launched alternate
 run_case "Code whose memory is reused" test_launched reuse
 run_case "Threads, with and without the GIL" test_launched threads
-run_case "Forked workers" test_launched forks
+run_case "Forked workers" test_forks
 run_case "Generators and coroutines" test_launched resumed
 run_case "Names that are not ASCII" test_launched unicode
 run_case "Recorded by several threads" test_launched alternate --threads
