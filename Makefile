@@ -60,7 +60,7 @@ test-builds: ## build with clang, libunwind and the fewest features
 	@scripts/test builds
 test-cross: ## build for arm64 and 32-bit arm; unit tests under qemu
 	@scripts/test cross
-test-arm64: ## the new tests, Node and Java as root in an arm64 guest
+test-arm64: ## the new tests, runtimes and test-harm in an arm64 guest
 	@scripts/test arm64
 test-topics: ## build and test each topic with only what it needs
 	@scripts/test topics
