@@ -67,7 +67,10 @@ static const char *table__string(const struct table *table, u64 offset)
 	return strings->d_buf + offset;
 }
 
-/* A library is also trusted if its DT_SONAME is in @needed. Then so is all that it needs. */
+/*
+ * Returns whether the library is trusted, already or since its DT_SONAME is in @needed.
+ * If so, adds its DT_NEEDED there.
+ */
 static bool extend_trust(int fd, bool is_trusted, struct strlist *needed)
 {
 	struct elf_file file;
@@ -151,9 +154,13 @@ static bool is_library(const struct proc_mapping *mapping)
 static bool check_trust(int fd, const char *path, const char *jdk, struct strlist *needed)
 {
 	const char *name = strrchr(path, '/') + 1;
+	bool is_trusted = strstarts(path, jdk) || strstarts(name, "libnss_");
+	struct str_node *node;
 
-	return extend_trust(fd, strstarts(path, jdk) || strstarts(name, "libnss_") ||
-			    strlist__find(needed, name), needed);
+	/* After an upgrade, a file such as "libz.so.1.2.13 (deleted)" may not be readable. */
+	strlist__for_each_entry(node, needed)
+		is_trusted |= strstarts(name, node->s);
+	return extend_trust(fd, is_trusted, needed);
 }
 
 /* The JDK's libraries are beside the folder of libjvm.so, which is called server or client. */
