@@ -29,6 +29,7 @@ static const unsigned int count_down[] = { 0xf1000400, 0x54ffffe1, 0xd65f03c0 };
 #error "There is code for x86-64 and arm64 only"
 #endif
 
+/* SLOWDOWN in the environment multiplies this, for a machine that is emulated. */
 static long end_ms;
 
 static int has_time(void)
@@ -203,7 +204,7 @@ static void job_reuse(void)
 
 int main(int argc, char **argv)
 {
-	end_ms = argc > 2 ? atol(argv[2]) : 0;
+	end_ms = argc > 2 ? atol(argv[2]) * atol(getenv("SLOWDOWN") ?: "1") : 0;
 	if (argc == 3 && !strcmp(argv[1], "spin"))
 		job_spin();
 	else if (argc == 5 && !strcmp(argv[1], "lease"))

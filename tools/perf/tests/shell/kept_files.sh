@@ -173,7 +173,7 @@ test_pipe_replaced() {
 	wait_until is_spinning 1 && wait_for_user_time "$pid" 0.2 && finish || return
 	perf script -i - -F ip,sym < pipe.data > names 2> stderr
 	! grep -m 1 upgraded_loop names || fail "That is the new file's name" || return
-	grep -q "prog with no name" stderr || fail "No word of it: $(cat stderr)"
+	[ "$(grep -c unknown names)" -gt 50 ] || fail "Few samples are raw: $(cat stderr)"
 }
 
 test_archive() {

@@ -33,6 +33,17 @@ test_lookalike() {
 		expect_note /prog "same build id" --symfs
 }
 
+test_pipe() {
+	local run="./prog ${spin[*]} >&2; mv next prog"
+
+	remove_build_id prog
+	make_upgrade next
+	start sh -c "${record[*]} -q --no-buffering -o - -- sh -c '$run' > pipe.data" 2> ready
+	wait_until is_spinning 1 && wait_for_user_time "$pid" 0.2 && finish || return
+	perf script -i - -F ip,sym < pipe.data > /dev/null 2> note
+	grep -q "prog with no name" note || fail "The note is '$(cat note)'"
+}
+
 test_other_cache() {
 	remove_build_id prog
 	launch "${from_memfd[@]}" && finish && rm -r "$buildid_dir" &&
@@ -75,6 +86,7 @@ pathless_setup
 pathless_case "A file that is gone" test_later "rm prog" "is gone" --symfs
 pathless_case "A file that was replaced" test_later "mv next prog" "another file" --symfs
 pathless_case "A file that was replaced by one with its build id" test_lookalike
+pathless_case "A file that was replaced, in a pipe" test_pipe
 pathless_case "A file that was kept elsewhere" test_other_cache
 pathless_case "A file that -N did not keep" test_no_cache
 pathless_case "A file that was overwritten" test_overwritten
