@@ -111,7 +111,7 @@ static void write_info(struct names_output *output, struct listing_output *listi
 		return;
 
 	/* Another source may make up for unread memory. If none does, a report says why. */
-	if (info->refusal[0] && jit_recorder(info->source)->looks_up)
+	if (info->refusal[0] && listing->recorder->looks_up)
 		return;
 
 	listing->has_warned = true;
@@ -150,6 +150,7 @@ void names_output__end(struct names_output *output, struct listing_output *listi
 	}
 	__names_output__flush(output);
 	*listing = (struct listing_output){
+		.recorder = listing->recorder,
 		.id = { .pid = listing->id.pid, .serial = listing->id.serial },
 		.is_closed = true,
 		.has_warned = listing->has_warned,

@@ -29,6 +29,7 @@ struct names_output {
 
 /** struct listing_output - One listing's part of the records in the current file. */
 struct listing_output {
+	const struct jit_recorder *recorder;
 	struct jit_record_id id;
 	/** @is_closed: The file has ended, and what is still written for that one is dropped. */
 	bool is_closed, has_warned;

@@ -116,6 +116,7 @@ struct selection *selection__new(struct selector *selector, pid_t pid,
 	selection->inbox = NO_UPDATE;
 	selection->work = NO_UPDATE;
 	selection->unseen_since = TIME_LATEST;
+	selection->output.recorder = recorder;
 	selection->output.id = (struct jit_record_id){ .pid = pid, .serial = selector->nr_made++ };
 	mutex_lock(&selector->lock);
 	list_add_tail(&selection->node, &selector->all);

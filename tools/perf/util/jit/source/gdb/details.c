@@ -124,15 +124,18 @@ static bool details__take_section(struct gdb_details *details, Elf_Scn *scn)
 	name = details__section_name(details, target_scn, &target);
 	for (size_t i = 0; name && i < ARRAY_SIZE(relocated); i++) {
 		Elf_Data *data = strcmp(name, relocated[i]) ? NULL : elf_getdata(target_scn, NULL);
+		Elf_Data *raw = data ? elf_rawdata(target_scn, NULL) : NULL;
 
-		if (!data || !data->d_buf || details->copies[i])
+		if (!raw || !data->d_buf || raw->d_size != data->d_size || details->copies[i])
 			continue;
 
 		details->copies[i] = memdup(data->d_buf, data->d_size);
 		if (!details->copies[i])
 			return false;
 
+		/* Which of the two libdw reads depends on its version. */
 		data->d_buf = details->copies[i];
+		raw->d_buf = details->copies[i];
 		details__relocate(details, elf_getdata(scn, NULL), data, target.sh_addr);
 	}
 	return true;
