@@ -41,7 +41,8 @@ test_pipe() {
 	start sh -c "${record[*]} -q --no-buffering -o - -- sh -c '$run' > pipe.data" 2> ready
 	wait_until is_spinning 1 && wait_for_user_time "$pid" 0.2 && finish || return
 	perf script -i - -F ip,sym < pipe.data > /dev/null 2> note
-	grep -q "prog with no name" note || fail "The note is '$(cat note)'"
+	# A pipe waits only so long for the fingerprint. If that is late, the names are in doubt.
+	grep -Eq "prog (with no name|may be wrong)" note || fail "The note is '$(cat note)'"
 }
 
 test_other_cache() {
