@@ -54,7 +54,8 @@ test_launched() {
 
 # A child has not mapped the pages of its files yet, so some frames of its own start are marked.
 test_forks() {
-	launch forks -g && judge && ! grep -e --jit-enable: "$record_log" | grep -v ' 0 lost'
+	launch forks -g && judge || return
+	! grep -e --jit-enable: "$record_log" | grep -v ' 0 are too deep, .* and 0 lost'
 }
 
 # test_attached [COMMAND...]: COMMAND starts Python as its child.
