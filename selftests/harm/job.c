@@ -29,8 +29,13 @@ static const unsigned int count_down[] = { 0xf1000400, 0x54ffffe1, 0xd65f03c0 };
 #error "There is code for x86-64 and arm64 only"
 #endif
 
-/* SLOWDOWN in the environment multiplies this, for a machine that is emulated. */
 static long end_ms;
+
+/* SLOWDOWN in the environment multiplies all times, for a machine that is emulated. */
+static long slowed(long ms)
+{
+	return ms * atol(getenv("SLOWDOWN") ?: "1");
+}
 
 static int has_time(void)
 {
@@ -139,7 +144,7 @@ static void job_later_lease(void)
 
 	end_ms /= 2;
 	run_listed(fd);
-	usleep(100000);
+	usleep(1000 * slowed(100));
 	take_lease(fd);
 	end_ms *= 2;
 	run_listed(fd);
@@ -152,7 +157,7 @@ static void job_unmounts(void)
 
 	run_listed(fd);
 	close(fd);
-	usleep(500000);
+	usleep(1000 * slowed(500));
 	if (umount("/tmp"))
 		err(1, "umount");
 }
@@ -204,7 +209,7 @@ static void job_reuse(void)
 
 int main(int argc, char **argv)
 {
-	end_ms = argc > 2 ? atol(argv[2]) * atol(getenv("SLOWDOWN") ?: "1") : 0;
+	end_ms = argc > 2 ? slowed(atol(argv[2])) : 0;
 	if (argc == 3 && !strcmp(argv[1], "spin"))
 		job_spin();
 	else if (argc == 5 && !strcmp(argv[1], "lease"))
