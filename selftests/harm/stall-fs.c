@@ -4,33 +4,43 @@
  *
  * While the file FLAG exists, a request from a thread of perf's gets no answer. Those of the
  * job go on, as a real server's would that the job has no need of for a while.
+ * With READ_DELAY in the environment, each read of perf's takes that many milliseconds.
  */
 #define _GNU_SOURCE
 #define FUSE_USE_VERSION 31
 #include <errno.h>
 #include <fcntl.h>
 #include <fuse.h>
+#include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 static const char *flag;
 static int folder;
 
-static void stall(void)
+static bool is_from_perf(void)
 {
 	char path[32], comm[16] = "";
+	bool has_comm;
 	int fd;
 
 	snprintf(path, sizeof(path), "/proc/%d/comm", fuse_get_context()->pid);
 	fd = open(path, O_RDONLY);
-	/* perf-exec is the job, until its exec. */
-	if (read(fd, comm, sizeof(comm) - 1) > 0 && !strncmp(comm, "perf", strlen("perf")) &&
-	    strcmp(comm, "perf-exec\n")) {
-		while (!access(flag, F_OK))
-			usleep(10000);
-	}
+	has_comm = read(fd, comm, sizeof(comm) - 1) > 0;
 	close(fd);
+	/* perf-exec is the job, until its exec. */
+	return has_comm && !strncmp(comm, "perf", strlen("perf")) && strcmp(comm, "perf-exec\n");
+}
+
+static void stall(void)
+{
+	if (!is_from_perf())
+		return;
+
+	while (!access(flag, F_OK))
+		usleep(10000);
 }
 
 static int result(int ret)
@@ -62,6 +72,8 @@ static int fs_open(const char *path, struct fuse_file_info *file)
 static int fs_read(const char *path, char *buf, size_t size, off_t at, struct fuse_file_info *file)
 {
 	stall();
+	if (is_from_perf())
+		usleep(1000 * atoi(getenv("READ_DELAY") ?: "0"));
 	return result(pread(file->fh, buf, size, at));
 }
 

@@ -34,16 +34,14 @@ test_lookalike() {
 }
 
 test_pipe() {
-	local run="./prog ${spin[*]} >&2; mv next prog" expected="with no name"
+	local run="./prog ${spin[*]} >&2; mv next prog"
 
-	# ThreadSanitizer can make the fingerprint later than a pipe waits, which leaves doubt.
-	! grep -qa __tsan_init "$(command -v perf)" || expected+="|may be wrong"
 	remove_build_id prog
 	make_upgrade next
 	start sh -c "${record[*]} -q --no-buffering -o - -- sh -c '$run' > pipe.data" 2> ready
 	wait_until is_spinning 1 && wait_for_user_time "$pid" 0.2 && finish || return
 	perf script -i - -F ip,sym < pipe.data > /dev/null 2> note
-	grep -Eq "prog ($expected)" note || fail "The note is '$(cat note)'"
+	grep -q "prog with no name" note || fail "The note is '$(cat note)'"
 }
 
 test_other_cache() {

@@ -26,6 +26,8 @@
 
 /* A file younger than this many seconds may be a temporary one, such as a test program. */
 #define MAX_NEW_AGE 3600
+/* perf record waits for its copies, so a file that keeps being touched must not go on for ever. */
+#define MAX_RESTARTS 3
 
 bool keep_state__init(struct keep_state *state, const struct perf_record_mmap2 *event, u64 time)
 {
@@ -147,6 +149,7 @@ static bool keep_state__keep(struct keep_state *state, const struct keep_request
 
 		/* The build id is still right if the file was only touched, so start over. */
 		if (ret == -ESTALE && build_id__is_defined(&id->bid) &&
+		    state->nr_restarts++ < MAX_RESTARTS &&
 		    held_file__update_part(file, &request->via)) {
 			file_copy__put(state->copy);
 			state->copy = NULL;

@@ -26,6 +26,8 @@ struct keep_state {
 	bool has_tried_print;
 	/** @is_copying: The last step stopped in the middle of the file. */
 	bool is_copying;
+	/** @nr_restarts: How often the copy has begun anew. */
+	int nr_restarts;
 	/** @is_on_fuse: 1 or 0, or -1 if that is not known. */
 	int is_on_fuse;
 	/** @is_lost: The file was sampled, and a report would not find it by its path. */

@@ -381,6 +381,8 @@ static void tracked_file__publish(struct tracked_file *file, const struct keep_r
 
 	file->published = file->state;
 	tracked_file__send_version(file);
+	if (file->published.is_copying)
+		keeper->table->progress_clock = rdclock();
 	if (file->published.is_lost)
 		strlist__add(keeper->lost_paths, held->path);
 	if (file->published.is_lost && !file->published.is_copying && keeper->is_pipe)
@@ -696,7 +698,7 @@ static enum watch_pace keeper__tick(struct process_client *client, u64 now)
 	/* A reader needs a file's version before it loads the symbols. */
 	keeper->now = now;
 	list_for_each_entry(file, &keeper->awaited, awaited_node) {
-		if (rdclock() - file->turn_clock < SWITCH_WAIT_NS)
+		if (rdclock() - file->turn_clock < END_WAIT_NS)
 			process_table__hold_after(keeper->table, file->awaited_since);
 	}
 

@@ -189,11 +189,22 @@ static enum watch_pace record_watch__tick(struct record_watch *watch, bool was_w
 	return process_table__tick(table, now);
 }
 
+/* The rdclock() at which the file ends, whether the clients are ready or not. */
+static u64 record_watch__deadline(struct record_watch *watch)
+	EXCLUSIVE_LOCKS_REQUIRED(watch->table.lock)
+{
+	if (watch->opts.is_terminated())
+		return watch->end.clock + TERM_WAIT_NS;
+	/* A copy that is cut short by a switch goes on, but one at the end is lost. */
+	if (watch->end.is_switch)
+		return watch->end.clock + END_WAIT_NS;
+	return max(watch->end.clock, watch->table.progress_clock) + END_WAIT_NS;
+}
+
 /* Returns false if a client needs more time, and may have it. */
 static bool record_watch__try_to_end_file(struct record_watch *watch)
 	EXCLUSIVE_LOCKS_REQUIRED(watch->table.lock)
 {
-	u64 max_wait = watch->opts.is_terminated() ? TERM_WAIT_NS : END_WAIT_NS;
 	struct process_client *c;
 	/* A record about past events can go into the next file, if there is one. */
 	bool is_ready = watch->end.is_switch || !watch->table.holds_round;
@@ -201,7 +212,7 @@ static bool record_watch__try_to_end_file(struct record_watch *watch)
 	for (c = watch->table.clients; c; c = c->next)
 		is_ready &= !c->is_ready || c->is_ready(c, &watch->end);
 	if (!is_ready && READ_ONCE(watch->backlog_size) < BACKLOG_FULL &&
-	    rdclock() - watch->end.clock < max_wait)
+	    rdclock() < record_watch__deadline(watch))
 		return false;
 
 	for (c = watch->table.clients; c; c = c->next) {
