@@ -52,7 +52,7 @@ test_launched() {
 	launch "$1" -g "${@:2}" && judge && ! grep -e --jit-enable: "$record_log"
 }
 
-# A child has not mapped the pages of its files yet, so some frames of its own start are marked.
+# BPF cannot fault pages in, so just after a fork some frames count as unreadable.
 test_forks() {
 	launch forks -g && judge || return
 	! grep -e --jit-enable: "$record_log" | grep -v ' 0 are too deep, .* and 0 lost'

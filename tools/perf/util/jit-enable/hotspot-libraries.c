@@ -68,7 +68,7 @@ static const char *table__string(const struct table *table, u64 offset)
 }
 
 /*
- * Returns whether the library is trusted, already or since its DT_SONAME is in @needed.
+ * Returns whether the library is trusted: by @is_trusted, or because its DT_SONAME is in @needed.
  * If so, adds its DT_NEEDED there.
  */
 static bool extend_trust(int fd, bool is_trusted, struct strlist *needed)

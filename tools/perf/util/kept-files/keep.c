@@ -26,8 +26,6 @@
 
 /* A file younger than this many seconds may be a temporary one, such as a test program. */
 #define MAX_NEW_AGE 3600
-/* perf record waits for its copies, so a file that keeps being touched must not go on for ever. */
-#define MAX_RESTARTS 3
 
 bool keep_state__init(struct keep_state *state, const struct perf_record_mmap2 *event, u64 time)
 {
@@ -149,7 +147,6 @@ static bool keep_state__keep(struct keep_state *state, const struct keep_request
 
 		/* The build id is still right if the file was only touched, so start over. */
 		if (ret == -ESTALE && build_id__is_defined(&id->bid) &&
-		    state->nr_restarts++ < MAX_RESTARTS &&
 		    held_file__update_part(file, &request->via)) {
 			file_copy__put(state->copy);
 			state->copy = NULL;
@@ -187,8 +184,10 @@ static bool keep_state__must_identify(const struct keep_state *state,
 bool keep_state__step(struct keep_state *state, const struct keep_request *request)
 {
 	struct held_file *file = &state->file;
+	bool was_copying = state->is_copying;
 	struct stat st;
 
+	state->is_copying = false;
 	if (state->is_finished || keep_state__must_leave_alone(state, request))
 		return false;
 
@@ -219,7 +218,7 @@ bool keep_state__step(struct keep_state *state, const struct keep_request *reque
 	    held_file__is_unmapped(file, &request->via))
 		keep_state__release(state);
 
-	if (request->is_hit && !state->is_copying)
+	if (request->is_hit && (!was_copying || (request->is_last_chance && !state->is_lost)))
 		keep_state__check_path(state, request);
 	if (state->is_lost)
 		return keep_state__keep(state, request);
@@ -228,7 +227,7 @@ bool keep_state__step(struct keep_state *state, const struct keep_request *reque
 					      build_id__is_defined(&file->id.bid);
 	if (state->is_safe || request->must_make_room)
 		keep_state__release(state);
-	else if (keep_state__needs_copy_in_advance(state, request))
+	else if (!request->is_last_chance && keep_state__needs_copy_in_advance(state, request))
 		return keep_state__read(state, request, COPY__IN_ADVANCE) > 0;
 	return false;
 }

@@ -15,6 +15,8 @@ struct keep_request {
 	bool path_is_shared;
 	/** @must_make_room: Release the handle and the copy, unless the file is lost. */
 	bool must_make_room;
+	/** @is_last_chance: The perf.data is ending, and a file still at its path needs no copy. */
+	bool is_last_chance;
 };
 
 /** struct keep_state - How far a file is on its way into the cache. */
@@ -26,8 +28,6 @@ struct keep_state {
 	bool has_tried_print;
 	/** @is_copying: The last step stopped in the middle of the file. */
 	bool is_copying;
-	/** @nr_restarts: How often the copy has begun anew. */
-	int nr_restarts;
 	/** @is_on_fuse: 1 or 0, or -1 if that is not known. */
 	int is_on_fuse;
 	/** @is_lost: The file was sampled, and a report would not find it by its path. */

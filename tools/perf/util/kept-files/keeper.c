@@ -77,7 +77,7 @@ struct tracked_file {
 	struct job job;
 	/** @has_job: @job is queued or running. @is_due: It needs a turn after this one. */
 	bool has_job, is_due;
-	/** @is_last_chance: The perf.data is ending. @must_make_room: See keep_request. */
+	/** @is_last_chance, @must_make_room: See keep_request. */
 	bool is_last_chance, must_make_room;
 	/** @awaited_node, @awaited_since: Samples after this time need that turn. */
 	struct list_head awaited_node;
@@ -263,6 +263,7 @@ static struct keep_request tracked_file__take_request(struct tracked_file *file)
 		.is_later = file->may_be_older || file->is_later,
 		.path_is_shared = strlist__has_entry(keeper->lost_paths, held->path),
 		.must_make_room = file->must_make_room && !file->nr_mappings,
+		.is_last_chance = file->is_last_chance,
 	};
 
 	request.via.may_search = held->has_event_id ||
@@ -381,8 +382,8 @@ static void tracked_file__publish(struct tracked_file *file, const struct keep_r
 
 	file->published = file->state;
 	tracked_file__send_version(file);
-	if (file->published.is_copying)
-		keeper->table->progress_clock = rdclock();
+	if (file->published.is_lost && file->published.is_copying && keeper->has_cache)
+		WRITE_ONCE(keeper->table->copy_clock, rdclock());
 	if (file->published.is_lost)
 		strlist__add(keeper->lost_paths, held->path);
 	if (file->published.is_lost && !file->published.is_copying && keeper->is_pipe)

@@ -77,7 +77,7 @@ const struct not_kept_reason not_kept__reasons[NOT_KEPT__NR] = {
 	},
 	[NOT_KEPT__NO_TIME] = {
 		"the recording ended before its copy was finished",
-		"Record for longer, or leave the file in place",
+		"Let perf record finish its copies, or leave the file in place",
 	},
 };
 

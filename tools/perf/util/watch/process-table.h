@@ -18,7 +18,7 @@ union perf_event;
 #define MAX_PROCESS_CLIENTS	8
 #define MAX_SAMPLED_ADDRESSES	128
 
-/* How long the end of a perf.data, or a round, waits for a job that gets no further. */
+/* The longest wait for a job, at the end of a perf.data or of a round. See also copy_clock. */
 #define END_WAIT_NS	(5ULL * NSEC_PER_SEC)
 /* --switch-output does not wait for a job that is older than this. */
 #define SWITCH_WAIT_NS	(250 * NSEC_PER_MSEC)
@@ -162,8 +162,8 @@ struct process_table {
 
 	/** @wants_old_memory: Pass on all synthesized mmap events, not only those of files. */
 	bool wants_old_memory;
-	/** @progress_clock: rdclock() when long work that is sure to end last got further. */
-	u64 progress_clock;
+	/** @copy_clock: rdclock() at the latest step of a copy that perf record has to finish. */
+	u64 copy_clock;
 	/** @wake_fd: A long sleep ends when this descriptor becomes readable. -1 for none. */
 	int wake_fd;
 	/** @needs_tick: A tick may emit records that the next sample needs for its name. */

@@ -6,7 +6,7 @@
  *	\____________ perf-watch _________/  \_ workers _/   \_ the main thread _/
  *
  * Only jobs touch a process or its files, so only they can block. perf-watch never does,
- * and it ends each file in time, whatever has become of the jobs.
+ * and it ends each file even if a job never returns.
  */
 #include "watch.h"
 
@@ -38,6 +38,8 @@
 
 /* A supervisor follows SIGTERM with SIGKILL, which would leave the file unreadable. */
 #define TERM_WAIT_NS	(350 * NSEC_PER_MSEC)
+/* When to tell the user why perf has not exited. */
+#define SILENT_WAIT_NS	NSEC_PER_SEC
 /* For a job that synthesis needs, when perf must hurry. */
 #define SHORT_WAIT_NS	(50 * NSEC_PER_MSEC)
 /* A reader has to keep all events of a round in memory. */
@@ -57,6 +59,8 @@ struct record_watch {
 	pthread_t thread, main_thread;
 	/* Until record_watch__start(), both @is_started and @will_not_start are false. */
 	bool is_started, is_stopping, will_not_start;
+	/* The user has been told that the end waits for copies, and has pressed Ctrl-C since. */
+	bool has_told_of_copies, skips_copies;
 	/* An eventfd that cuts perf-watch's sleep short. With no descriptors left, it is -1. */
 	int wake_fd;
 
@@ -193,12 +197,12 @@ static enum watch_pace record_watch__tick(struct record_watch *watch, bool was_w
 static u64 record_watch__deadline(struct record_watch *watch)
 	EXCLUSIVE_LOCKS_REQUIRED(watch->table.lock)
 {
-	if (watch->opts.is_terminated())
+	if (watch->opts.is_terminated() || READ_ONCE(watch->skips_copies))
 		return watch->end.clock + TERM_WAIT_NS;
-	/* A copy that is cut short by a switch goes on, but one at the end is lost. */
+	/* A copy can go on after a switch, but not after the last file. */
 	if (watch->end.is_switch)
 		return watch->end.clock + END_WAIT_NS;
-	return max(watch->end.clock, watch->table.progress_clock) + END_WAIT_NS;
+	return max(watch->end.clock, watch->table.copy_clock) + END_WAIT_NS;
 }
 
 /* Returns false if a client needs more time, and may have it. */
@@ -373,6 +377,19 @@ void record_watch__begin_switch(struct record_watch *watch)
 	}
 }
 
+/* The Ctrl-C that ended the recording, even if it came twice, does not skip the copies. */
+static void record_watch__offer_to_skip_copies(struct record_watch *watch)
+{
+	if (watch->has_told_of_copies) {
+		if (READ_ONCE(*watch->opts.got_sigint))
+			WRITE_ONCE(watch->skips_copies, true);
+	} else if (READ_ONCE(watch->table.copy_clock) > watch->end.clock + SILENT_WAIT_NS) {
+		WRITE_ONCE(*watch->opts.got_sigint, false);
+		watch->has_told_of_copies = true;
+		pr_warning("[ perf record: Copying files for their symbols, Ctrl-C skips that ]\n");
+	}
+}
+
 void record_watch__end_file(struct record_watch *watch)
 {
 	if (!watch || !watch->is_started)
@@ -384,6 +401,8 @@ void record_watch__end_file(struct record_watch *watch)
 
 	for (bool has_ended = false; outbox__flush(&watch->outbox) || !has_ended; ) {
 		record_watch__sleep(watch);
+		if (!watch->end.is_switch)
+			record_watch__offer_to_skip_copies(watch);
 		has_ended = !__atomic_load_n(&watch->is_ending, __ATOMIC_ACQUIRE);
 	}
 	outbox__begin_file(&watch->outbox);
