@@ -22,15 +22,21 @@
 #include "names-record.h"
 #include "namespaces.h"
 
-/* machine->file_versions is an intlist from the hash of a name to a chain of these. */
 struct version_node {
-	struct version_node *next;
+	struct version_node *next, *next_of_inode;
 	struct file_version version;
 	/* NULL until one of its mmap events has been processed. */
 	struct dso *dso;
 	/* The time of the last such event. */
 	u64 mapped_at;
 	char name[];
+};
+
+/* machine->file_versions is an intlist from the hash of a name to one of these. */
+struct chain {
+	struct version_node *first;
+	/* From an inode number to its nodes. A JIT can have a memfd of one name per function. */
+	struct intlist *by_inode;
 };
 
 union perf_event *file_version__to_event(const struct file_version *version, const char *name,
@@ -51,32 +57,45 @@ union perf_event *file_version__to_event(const struct file_version *version, con
 	return names_writer__finish(out);
 }
 
-static struct int_node *findnew_chain(struct machine *machine, const char *name)
+static struct chain *findnew_chain(struct machine *machine, const char *name)
 {
+	struct int_node *slot;
+
 	machine->file_versions = machine->file_versions ?: intlist__new(NULL);
-	return intlist__findnew(machine->file_versions, str_hash(name));
+	slot = intlist__findnew(machine->file_versions, str_hash(name));
+	if (slot && !slot->priv)
+		slot->priv = zalloc(sizeof(struct chain));
+	return slot ? slot->priv : NULL;
 }
 
-static struct version_node *chain__add(struct int_node *chain, const struct file_version *version,
+static struct version_node *chain__add(struct chain *chain, const struct file_version *version,
 				       const char *name)
 {
-	struct version_node *node = malloc(sizeof(*node) + strlen(name) + 1);
+	struct version_node *node;
+	struct int_node *slot;
 
+	chain->by_inode = chain->by_inode ?: intlist__new(NULL);
+	slot = intlist__findnew(chain->by_inode, version->ino);
+	node = slot ? malloc(sizeof(*node) + strlen(name) + 1) : NULL;
 	if (node) {
-		*node = (struct version_node){ .next = chain->priv, .version = *version };
+		*node = (struct version_node){
+			.next = chain->first, .next_of_inode = slot->priv, .version = *version,
+		};
 		memcpy(node->name, name, strlen(name) + 1);
-		chain->priv = node;
+		chain->first = node;
+		slot->priv = node;
 	}
 	return node;
 }
 
 /* The last version that had begun by @time. */
-static struct version_node *chain__find(struct int_node *chain, const struct file_version *key,
+static struct version_node *chain__find(struct chain *chain, const struct file_version *key,
 					const char *name, u64 time)
 {
-	struct version_node *best = NULL;
+	struct int_node *slot = intlist__find(chain->by_inode, key->ino);
+	struct version_node *node, *best = NULL;
 
-	for (struct version_node *node = chain->priv; node; node = node->next) {
+	for (node = slot ? slot->priv : NULL; node; node = node->next_of_inode) {
 		const struct file_version *version = &node->version;
 
 		if (memcmp(version, key, offsetof(struct file_version, bid)) ||
@@ -105,8 +124,8 @@ void file_versions__read(struct machine *machine, const union perf_event *event)
 {
 	struct file_version version = {};
 	struct version_node *node;
-	struct int_node *chain;
 	struct names_reader in;
+	struct chain *chain;
 	size_t name_size, size;
 	const char *name;
 	const u8 *bid;
@@ -155,13 +174,17 @@ static bool dso__can_stand_for(struct dso *dso, struct dso *found)
 }
 
 /* @found, which the event has led to, unless that is another file's. Equal files share a dso. */
-static struct dso *chain__findnew_dso(struct int_node *chain, const struct file_version *version,
+static struct dso *chain__findnew_dso(struct chain *chain, const struct file_version *version,
 				      struct dso *found, struct machine *machine)
 {
 	bool is_taken = false;
 	struct dso *dso;
 
-	for (struct version_node *other = chain->priv; other; other = other->next) {
+	/* Nothing shows yet that this file differs from any other. */
+	if (!version->since && !fingerprint__is_defined(&version->print))
+		return dso__get(found);
+
+	for (struct version_node *other = chain->first; other; other = other->next) {
 		const struct fingerprint *print = &other->version.print;
 
 		if (version->since && dso__can_stand_for(other->dso, found) &&
@@ -190,7 +213,7 @@ void file_versions__apply(struct machine *machine, struct map *map,
 	struct dso *dso = map__dso(map);
 	struct file_version key = {};
 	struct version_node *node;
-	struct int_node *chain;
+	struct chain *chain;
 
 	if (!(event->prot & PROT_EXEC) || !map_kind__is_file(map__kind(map)) ||
 	    strcmp(event->filename, dso__long_name(dso)))
@@ -222,19 +245,28 @@ void file_versions__apply(struct machine *machine, struct map *map,
 	}
 }
 
+static void chain__delete(struct chain *chain)
+{
+	if (!chain)
+		return;
+
+	for (struct version_node *next, *node = chain->first; node; node = next) {
+		next = node->next;
+		dso__put(node->dso);
+		free(node);
+	}
+	intlist__delete(chain->by_inode);
+	free(chain);
+}
+
 void file_versions__delete(struct machine *machine)
 {
-	struct int_node *chain;
+	struct int_node *slot;
 
 	if (!machine->file_versions)
 		return;
 
-	intlist__for_each_entry(chain, machine->file_versions) {
-		for (struct version_node *next, *node = chain->priv; node; node = next) {
-			next = node->next;
-			dso__put(node->dso);
-			free(node);
-		}
-	}
+	intlist__for_each_entry(slot, machine->file_versions)
+		chain__delete(slot->priv);
 	intlist__delete(machine->file_versions);
 }
