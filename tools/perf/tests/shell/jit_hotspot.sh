@@ -105,6 +105,24 @@ test_switch_output() {
 	done | expect_share 90 'Busy[.]spin'
 }
 
+# strace holds up perf's first read of the JVM's memory, as a busy machine can.
+test_slow_switch() {
+	local status=0
+
+	strace -f true 2> /dev/null || skip "strace is missing, or may not trace" || return
+	perf() {
+		[ "$1" = record ] || { command perf "$@"; return; }
+		# LeakSanitizer cannot run under ptrace.
+		LSAN_OPTIONS=detect_leaks=0 strace -f -o strace.log -P "/proc/$target/mem" \
+			-e trace=pread64 -e inject=pread64:delay_exit=500000:when=1 perf "$@"
+	}
+	rm -f "$test_dir"/switched.*
+	test_switch_output || status=$?
+	unset -f perf
+	grep -q DELAYED strace.log || fail "No read was held up" || return
+	return "$status"
+}
+
 test_two_jvms() {
 	local first status=0
 
@@ -209,6 +227,7 @@ run_case "Attached" test_attached
 run_case "Launched" test_launched
 run_case "Through a pipe" test_pipe
 run_case "With --switch-output" test_switch_output
+run_case "With --switch-output, when perf is slow" test_slow_switch
 run_case "Two JVMs" test_two_jvms
 run_case "In a container" test_container
 run_case "As another user" test_other_user

@@ -20,7 +20,7 @@ union perf_event;
 
 /* The longest wait for a job, at the end of a perf.data or of a round. See also copy_clock. */
 #define END_WAIT_NS	(5ULL * NSEC_PER_SEC)
-/* --switch-output does not wait for a job that is older than this. */
+/* --switch-output does not wait for a job that is older than this, if a report can do without. */
 #define SWITCH_WAIT_NS	(250 * NSEC_PER_MSEC)
 
 /** enum verdict - What a mapping of code is, as far as its event tells. */

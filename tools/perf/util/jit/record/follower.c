@@ -306,18 +306,27 @@ static bool follower__has_caught_up(struct jit_follower *follower, s64 oldest)
 	       TIME_LATEST;
 }
 
+/* The rdclock() before which work is too old for the file's end to wait for. */
+static s64 follower__oldest_awaited(struct jit_follower *follower, const struct file_end *end)
+{
+	/* A report can still read a listing from its file, but not from a process's memory. */
+	if (end->is_switch && !follower->selector.looks_up)
+		return rdclock() - SWITCH_WAIT_NS;
+	/* One stalled job must leave time for the others' later rounds, and later files. */
+	if (end->is_switch || follower->nr_last_rounds < NR_LAST_ROUNDS)
+		return rdclock() - END_WAIT_NS / 2;
+	return 0;
+}
+
 static bool follower__is_ready(struct process_client *client, const struct file_end *end)
 {
 	struct jit_follower *follower = to_follower(client);
 
 	for (;;) {
-		bool is_last_round = follower->nr_last_rounds == NR_LAST_ROUNDS;
-		s64 oldest = end->is_switch ? rdclock() - SWITCH_WAIT_NS :
-			     is_last_round ? 0 : rdclock() - END_WAIT_NS / 2;
-
-		if (follower->nr_last_rounds && !follower__has_caught_up(follower, oldest))
+		if (follower->nr_last_rounds &&
+		    !follower__has_caught_up(follower, follower__oldest_awaited(follower, end)))
 			return false;
-		if (is_last_round)
+		if (follower->nr_last_rounds == NR_LAST_ROUNDS)
 			return true;
 
 		follower__begin_last_polls(follower);

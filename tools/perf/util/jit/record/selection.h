@@ -6,7 +6,7 @@
 #include "recorder.h"
 #include "watch/code-addresses.h"
 
-#define SELECTION_NO_TIME "perf record had too little time to read the perf map"
+#define SELECTION_NO_TIME "perf record had too little time to read the JIT's list"
 /* The reader of a pipe waits for names, so there a selection gives up when it is this late. */
 #define MAX_PIPE_LAG_NS END_WAIT_NS
 
@@ -112,6 +112,8 @@ struct selector {
 	u64 nr_made;
 	/** @takes_all: Not all addresses are known while recording, so every line is saved. */
 	bool takes_all;
+	/** @looks_up: The source of some selection does. */
+	bool looks_up;
 	/** @saver: Optional. */
 	const struct code_saver *saver;
 };

@@ -110,6 +110,7 @@ struct selection *selection__new(struct selector *selector, pid_t pid,
 		selector->output.max_size = min(selector->output.max_size, selector->memory.limit);
 	}
 
+	selector->looks_up |= recorder->looks_up;
 	selection->selector = selector;
 	selection->recorder = recorder;
 	selection->job.run = selection__run;
