@@ -323,6 +323,14 @@ static bool tracked_file__compare(struct tracked_file *file, const struct keep_r
 		held_file__release(&file->state.file);
 	mutex_lock(&table->lock);
 
+	/* Reading mountinfo is slow, and the next process that maps the file would do it again. */
+	if (is_same && !old->has_job) {
+		old->state.is_on_fuse = max(old->state.is_on_fuse, file->state.is_on_fuse);
+		old->state.file.path_is_pinned = max(old->state.file.path_is_pinned,
+						     file->state.file.path_is_pinned);
+		old->published = old->state;
+	}
+
 	if (!is_same) {
 		old->nr_mappings--;
 		file->is_later = true;
@@ -653,15 +661,18 @@ static void keeper__exited(struct process_client *client, struct watched_process
 	struct process *process = watched->client_data[client->id];
 
 	/* The table will not report samples of the remaining threads, so assume hits. */
-	if (process && !process->is_all_hit && proc__has_other_threads(watched->pid)) {
-		for (int i = 0; i < process->nr_mappings; i++) {
-			struct tracked_file *file = tracked_file__real(process->mappings[i].file);
-			const struct held_file *held = &file->published.file;
+	for (int i = 0; process && !process->is_all_hit && i < process->nr_mappings; i++) {
+		struct tracked_file *file = tracked_file__real(process->mappings[i].file);
+		const struct held_file *held = &file->published.file;
+		/* The job of a deleted file may have a handle that is not published. */
+		bool is_held = held->handle >= 0 ||
+			       (file->has_job && map_name__is_deleted(held->path));
 
-			/* The job of a deleted file may have a handle that is not published. */
-			file->is_hit |= held->handle >= 0 ||
-					(file->has_job && map_name__is_deleted(held->path));
-		}
+		if (file->is_hit || !is_held)
+			continue;
+		if (!proc__has_other_threads(watched->pid))
+			break;
+		file->is_hit = true;
 	}
 	keeper__forget(client, watched);
 }
