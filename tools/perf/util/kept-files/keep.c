@@ -227,9 +227,11 @@ bool keep_state__step(struct keep_state *state, const struct keep_request *reque
 					      build_id__is_defined(&file->id.bid);
 	if (state->is_safe || request->must_make_room)
 		keep_state__release(state);
-	else if (!request->is_last_chance && keep_state__needs_copy_in_advance(state, request))
-		return keep_state__read(state, request, COPY__IN_ADVANCE) > 0;
-	return false;
+	else if (request->is_last_chance)
+		state->is_copying = was_copying;
+	else if (keep_state__needs_copy_in_advance(state, request))
+		keep_state__read(state, request, COPY__IN_ADVANCE);
+	return state->is_copying;
 }
 
 bool keep_state__get_entry(const struct keep_state *state, bool is_ambiguous,

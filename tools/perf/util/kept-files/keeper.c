@@ -323,11 +323,10 @@ static bool tracked_file__compare(struct tracked_file *file, const struct keep_r
 		held_file__release(&file->state.file);
 	mutex_lock(&table->lock);
 
-	/* Reading mountinfo is slow, and the next process that maps the file would do it again. */
-	if (is_same && !old->has_job) {
-		old->state.is_on_fuse = max(old->state.is_on_fuse, file->state.is_on_fuse);
-		old->state.file.path_is_pinned = max(old->state.file.path_is_pinned,
-						     file->state.file.path_is_pinned);
+	/* These two come from mountinfo, which is too slow to read for each mapping of a file. */
+	if (is_same && !old->has_job && !file->state.is_on_fuse) {
+		old->state.is_on_fuse = 0;
+		old->state.file.path_is_pinned = file->state.file.path_is_pinned;
 		old->published = old->state;
 	}
 
@@ -390,7 +389,8 @@ static void tracked_file__publish(struct tracked_file *file, const struct keep_r
 
 	file->published = file->state;
 	tracked_file__send_version(file);
-	if (file->published.is_lost && file->published.is_copying && keeper->has_cache)
+	if (file->published.is_lost && keeper->has_cache &&
+	    (file->published.is_copying || file->published.is_finished))
 		WRITE_ONCE(keeper->table->copy_clock, rdclock());
 	if (file->published.is_lost)
 		strlist__add(keeper->lost_paths, held->path);
@@ -425,7 +425,8 @@ static bool tracked_file__run(struct job *job)
 	if (!has_more || file->published.has_tried_print)
 		list_del_init(&file->awaited_node);
 	file->has_job = has_more;
-	file->is_last_chance &= has_more;
+	/* A copy in advance goes on, but the end of a perf.data does not wait for it. */
+	file->is_last_chance &= has_more && (file->published.is_lost || file->is_due);
 	file->must_make_room &= has_more;
 	file->turn_clock = rdclock();
 	mutex_unlock(&table->lock);
@@ -742,6 +743,9 @@ static bool keeper__is_ready(struct process_client *client, const struct file_en
 {
 	struct file_keeper *keeper = to_keeper(client);
 	struct tracked_file *file;
+
+	if (READ_ONCE(end->skips_copies))
+		return true;
 
 	/* Two rounds: the first fills lost_paths, which can make more files lost. */
 	while (!keeper__is_busy(keeper, end->is_switch ? rdclock() - SWITCH_WAIT_NS : 0)) {

@@ -77,7 +77,7 @@ const struct not_kept_reason not_kept__reasons[NOT_KEPT__NR] = {
 	},
 	[NOT_KEPT__NO_TIME] = {
 		"the recording ended before its copy was finished",
-		"Let perf record finish its copies, or leave the file in place",
+		"Leave the file in place, and do not cut perf record's copies short",
 	},
 };
 

@@ -18,9 +18,9 @@ union perf_event;
 #define MAX_PROCESS_CLIENTS	8
 #define MAX_SAMPLED_ADDRESSES	128
 
-/* The longest wait for a job, at the end of a perf.data or of a round. See also copy_clock. */
+/* How long the end of a perf.data, or of a round, waits for a job. A copy can take longer. */
 #define END_WAIT_NS	(5ULL * NSEC_PER_SEC)
-/* --switch-output does not wait for a job that is older than this, if a report can do without. */
+/* The same for --switch-output, unless a client knows that names would be lost for good. */
 #define SWITCH_WAIT_NS	(250 * NSEC_PER_MSEC)
 
 /** enum verdict - What a mapping of code is, as far as its event tells. */
@@ -83,6 +83,8 @@ struct file_end {
 	u64 clock;
 	/** @is_switch: The recording goes on in another file. */
 	bool is_switch;
+	/** @skips_copies: The user has pressed Ctrl-C since. Use READ_ONCE(). */
+	bool skips_copies;
 };
 
 /**
@@ -162,7 +164,7 @@ struct process_table {
 
 	/** @wants_old_memory: Pass on all synthesized mmap events, not only those of files. */
 	bool wants_old_memory;
-	/** @copy_clock: rdclock() at the latest step of a copy that perf record has to finish. */
+	/** @copy_clock: rdclock() at the last step of a copy that must finish. Read unlocked. */
 	u64 copy_clock;
 	/** @wake_fd: A long sleep ends when this descriptor becomes readable. -1 for none. */
 	int wake_fd;

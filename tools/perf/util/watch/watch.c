@@ -59,8 +59,8 @@ struct record_watch {
 	pthread_t thread, main_thread;
 	/* Until record_watch__start(), both @is_started and @will_not_start are false. */
 	bool is_started, is_stopping, will_not_start;
-	/* The user has been told that the end waits for copies, and has pressed Ctrl-C since. */
-	bool has_told_of_copies, skips_copies;
+	/* The user has been told that the end waits for copies. */
+	bool has_told_of_copies;
 	/* An eventfd that cuts perf-watch's sleep short. With no descriptors left, it is -1. */
 	int wake_fd;
 
@@ -197,10 +197,10 @@ static enum watch_pace record_watch__tick(struct record_watch *watch, bool was_w
 static u64 record_watch__deadline(struct record_watch *watch)
 	EXCLUSIVE_LOCKS_REQUIRED(watch->table.lock)
 {
-	if (watch->opts.is_terminated() || READ_ONCE(watch->skips_copies))
+	if (watch->opts.is_terminated())
 		return watch->end.clock + TERM_WAIT_NS;
 	/* A copy can go on after a switch, but not after the last file. */
-	if (watch->end.is_switch)
+	if (watch->end.is_switch || READ_ONCE(watch->end.skips_copies))
 		return watch->end.clock + END_WAIT_NS;
 	return max(watch->end.clock, watch->table.copy_clock) + END_WAIT_NS;
 }
@@ -377,12 +377,12 @@ void record_watch__begin_switch(struct record_watch *watch)
 	}
 }
 
-/* The Ctrl-C that ended the recording, even if it came twice, does not skip the copies. */
+/* Tell the user of slow copies. Only a Ctrl-C that comes after the message skips them. */
 static void record_watch__offer_to_skip_copies(struct record_watch *watch)
 {
 	if (watch->has_told_of_copies) {
 		if (READ_ONCE(*watch->opts.got_sigint))
-			WRITE_ONCE(watch->skips_copies, true);
+			WRITE_ONCE(watch->end.skips_copies, true);
 	} else if (READ_ONCE(watch->table.copy_clock) > watch->end.clock + SILENT_WAIT_NS) {
 		WRITE_ONCE(*watch->opts.got_sigint, false);
 		watch->has_told_of_copies = true;

@@ -221,7 +221,8 @@ static u64 follower__done_until(struct jit_follower *follower)
 {
 	s64 clock = rdclock(), oldest = clock - END_WAIT_NS;
 	/* A selection that lags gives up in its next turn, so allow it as long again for that. */
-	u64 time = selector__behind_since(&follower->selector, clock - 2 * MAX_PIPE_LAG_NS, clock);
+	struct max_lag lag = { .list = 2 * MAX_PIPE_LAG_NS, .lookup = 2 * MAX_PIPE_LAG_NS };
+	u64 time = selector__behind_since(&follower->selector, lag, clock);
 	struct followed *followed;
 
 	list_for_each_entry(followed, &follower->busy, busy_node) {
@@ -292,30 +293,39 @@ static bool followed__owes_last_poll(const struct followed *followed)
 	return followed->needs_last_poll || followed->is_in_last_poll;
 }
 
-/* Work that has been waiting since before rdclock() was @oldest does not count. */
-static bool follower__has_caught_up(struct jit_follower *follower, s64 oldest)
+static u64 followed__max_lag(const struct followed *followed, struct max_lag lag)
+{
+	const struct polled_listing *listing;
+
+	for_each_listing(listing, followed) {
+		if (jit_recorder(listing->source)->looks_up)
+			return lag.lookup;
+	}
+	return lag.list;
+}
+
+static bool follower__has_caught_up(struct jit_follower *follower, struct max_lag lag)
 {
 	struct followed *followed;
 
 	list_for_each_entry(followed, &follower->busy, busy_node) {
-		if (followed__owes_last_poll(followed) && followed->job_clock > oldest)
+		if (followed__owes_last_poll(followed) &&
+		    rdclock() - followed->job_clock < followed__max_lag(followed, lag))
 			return false;
 	}
 	follower->polled_clock = follower->polled_clock ?: rdclock();
-	return selector__behind_since(&follower->selector, oldest, follower->polled_clock) ==
+	return selector__behind_since(&follower->selector, lag, follower->polled_clock) ==
 	       TIME_LATEST;
 }
 
-/* The rdclock() before which work is too old for the file's end to wait for. */
-static s64 follower__oldest_awaited(struct jit_follower *follower, const struct file_end *end)
+static struct max_lag follower__max_lag(struct jit_follower *follower, const struct file_end *end)
 {
-	/* A report can still read a listing from its file, but not from a process's memory. */
-	if (end->is_switch && !follower->selector.looks_up)
-		return rdclock() - SWITCH_WAIT_NS;
-	/* One stalled job must leave time for the others' later rounds, and later files. */
-	if (end->is_switch || follower->nr_last_rounds < NR_LAST_ROUNDS)
-		return rdclock() - END_WAIT_NS / 2;
-	return 0;
+	/* A stalled job gets only half of the time, so that the next round still takes place. */
+	u64 lag = follower->nr_last_rounds < NR_LAST_ROUNDS || end->is_switch ? END_WAIT_NS / 2 :
+										UINT64_MAX;
+
+	/* A report can still read a list, but it cannot look up code in a process's memory. */
+	return (struct max_lag){ .list = end->is_switch ? SWITCH_WAIT_NS : lag, .lookup = lag };
 }
 
 static bool follower__is_ready(struct process_client *client, const struct file_end *end)
@@ -324,7 +334,7 @@ static bool follower__is_ready(struct process_client *client, const struct file_
 
 	for (;;) {
 		if (follower->nr_last_rounds &&
-		    !follower__has_caught_up(follower, follower__oldest_awaited(follower, end)))
+		    !follower__has_caught_up(follower, follower__max_lag(follower, end)))
 			return false;
 		if (follower->nr_last_rounds == NR_LAST_ROUNDS)
 			return true;

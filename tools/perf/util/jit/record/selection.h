@@ -6,7 +6,7 @@
 #include "recorder.h"
 #include "watch/code-addresses.h"
 
-#define SELECTION_NO_TIME "perf record had too little time to read the JIT's list"
+#define SELECTION_NO_TIME "perf record had too little time to read the names"
 /* The reader of a pipe waits for names, so there a selection gives up when it is this late. */
 #define MAX_PIPE_LAG_NS END_WAIT_NS
 
@@ -112,8 +112,6 @@ struct selector {
 	u64 nr_made;
 	/** @takes_all: Not all addresses are known while recording, so every line is saved. */
 	bool takes_all;
-	/** @looks_up: The source of some selection does. */
-	bool looks_up;
 	/** @saver: Optional. */
 	const struct code_saver *saver;
 };
@@ -204,8 +202,14 @@ void selection__post(struct selection *selection, const struct perf_map_file *fi
 /* Open no file until rdclock() is @clock. The selection goes on at the first post after that. */
 void selection__pause(struct selection *selection, u64 clock);
 
-/* The earliest since of the unfinished updates whose clock is in (@oldest, @newest]. */
-u64 selector__behind_since(struct selector *selector, s64 oldest, s64 newest);
+/** struct max_lag - The age, in ns, at which perf stops waiting for unfinished work. */
+struct max_lag {
+	/** @list: For a source that has a list. @lookup: For one that looks_up. */
+	u64 list, lookup;
+};
+
+/* The earliest since of the unfinished updates that are within @lag, and began by @newest. */
+u64 selector__behind_since(struct selector *selector, struct max_lag lag, u64 newest);
 /*
  * Write each listing's last record, whatever its job is doing, and begin anew for the next
  * file. A selection that still has an update from before rdclock() was @clock gives up.

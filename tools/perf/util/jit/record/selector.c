@@ -110,7 +110,6 @@ struct selection *selection__new(struct selector *selector, pid_t pid,
 		selector->output.max_size = min(selector->output.max_size, selector->memory.limit);
 	}
 
-	selector->looks_up |= recorder->looks_up;
 	selection->selector = selector;
 	selection->recorder = recorder;
 	selection->job.run = selection__run;
@@ -225,23 +224,27 @@ void selection__pause(struct selection *selection, u64 clock)
 	mutex_unlock(&selection->selector->lock);
 }
 
-static u64 selection__behind_since(const struct selection *selection, s64 oldest, s64 newest)
+static u64 selection__behind_since(const struct selection *selection, u64 max_lag, u64 newest)
 {
 	const struct selection_update *update = selection->work.clock ? &selection->work :
 									&selection->inbox;
-	s64 clock = update->clock;
+	u64 clock = update->clock;
 
-	return clock && clock > oldest && clock <= newest ? update->since : TIME_LATEST;
+	return clock && clock <= newest && rdclock() - clock < max_lag ? update->since :
+									 TIME_LATEST;
 }
 
-u64 selector__behind_since(struct selector *selector, s64 oldest, s64 newest)
+u64 selector__behind_since(struct selector *selector, struct max_lag lag, u64 newest)
 {
 	struct selection *selection;
 	u64 since = TIME_LATEST;
 
 	mutex_lock(&selector->lock);
-	list_for_each_entry(selection, &selector->all, node)
-		since = min(since, selection__behind_since(selection, oldest, newest));
+	list_for_each_entry(selection, &selector->all, node) {
+		u64 max_lag = selection->recorder->looks_up ? lag.lookup : lag.list;
+
+		since = min(since, selection__behind_since(selection, max_lag, newest));
+	}
 	mutex_unlock(&selector->lock);
 	return since;
 }
@@ -267,7 +270,7 @@ void selector__end_file(struct selector *selector, u64 clock)
 	mutex_lock(&selector->lock);
 	mutex_lock(&selector->output.lock);
 	list_for_each_entry(selection, &selector->all, node) {
-		u64 since = selection__behind_since(selection, /*oldest=*/0, clock);
+		u64 since = selection__behind_since(selection, /*max_lag=*/UINT64_MAX, clock);
 
 		since = min(since, selection->unseen_since);
 		if (since != TIME_LATEST && selection->posted.info.exists)
