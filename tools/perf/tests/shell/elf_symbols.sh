@@ -87,6 +87,12 @@ record() {
 	perf record -q -e cpu-clock:u --no-bpf-event -F 2000 -o perf.data "${@:2}" ./prog "$1"
 }
 
+# record_blind FUNCTION [OPTION...]: a report will not notice that prog has changed since.
+record_blind() {
+	printf '%s\n[record]\n\twatch = false\n' "$(cat "$dir/config")" > blind.config
+	PERF_CONFIG=$PWD/blind.config record "$@"
+}
+
 # expect FUNCTION NAME [SCRIPT OPTION...]: nine in ten of the samples in prog have NAME.
 expect() {
 	record "$1" && perf script -i perf.data -F ip,sym,dso "${@:3}" > out 2> log || return
@@ -166,7 +172,7 @@ test_damaged() {
 
 	build -Wl,--hash-style=gnu || return
 	offset=$(readelf -SW prog | sed -n 's/.* GNU_HASH  *[0-9a-f]* \([0-9a-f]*\) .*/0x\1/p')
-	strip_sections && record sized -N || return
+	strip_sections && record_blind sized -N || return
 	printf '\377%.0s' {1..16} | dd of=prog bs=1 seek=$((offset)) conv=notrunc status=none
 	perf script -i perf.data -F ip,sym > out 2> log || return
 	! grep -qw sized out || fail "There are names" || return
@@ -186,9 +192,7 @@ test_path_is_text() {
 # in its place, which is assembled from stdin. Samples hit the first function of 128 KiB.
 replace_prog() {
 	command -v "$1-as" > /dev/null || return 2
-	# The recording must not tell which file ran.
-	printf '%s\n[record]\n\twatch = false\n' "$(cat config)" > blind.config
-	build -Wl,--build-id=none && PERF_CONFIG=$dir/blind.config record sized -B -N && rm prog &&
+	build -Wl,--build-id=none && record_blind sized -B -N && rm prog &&
 		"$1-as" -o other.o && "$1-ld" -shared "${@:2}" -o prog other.o && "$1-strip" prog
 }
 
