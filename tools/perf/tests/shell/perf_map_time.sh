@@ -160,6 +160,23 @@ test_exec_over_own_map() {
 		line:0:after && expect_names before after
 }
 
+has_snapshot() {
+	grep -q ' Dump ' "$record_log"
+}
+
+# perf is stopped until the JIT has written its line, so it cannot tell that the exec came first.
+test_exec_before_snapshot() {
+	local jitscript=(sh -c 'kill -STOP $PPID; exec "$@"' sh "${jitscript[@]}") files
+
+	start_script --overwrite --switch-output -- jit:0:hot ready "touch:$go.listed" \
+		"await:$go.runs" run:0:hot:300 "touch:$go.ran" "await:$go"
+	wait_until test -e "$go.listed"
+	kill -CONT "$record_job" && touch "$go.runs" && wait_until test -e "$go.ran" &&
+		kill -USR2 "$record_job" && wait_until has_snapshot
+	finish_script && files=("$perf_data".*) && perf_data=${files[0]} expect_names hot || return
+	! grep -q anew "$stderr" || fail "$(cat "$stderr")"
+}
+
 test_parent_reuses() {
 	launch_script -- jit:9:pause jit:0:old ready "${pause[@]}" \
 		fork "await:$go" run:0:old end \
@@ -226,5 +243,6 @@ run_case "Attached to a child, shared memory" test_attached_child shared
 run_case "perf top on a child" test_top_child
 run_case "Exec ends the inheritance" test_exec
 run_case "An exec, and a map written at exit" test_exec_over_own_map
+run_case "An exec, and a snapshot of --overwrite" test_exec_before_snapshot
 run_case "Memory mapped after the fork" test_new_memory
 finish_cases

@@ -9,10 +9,12 @@
 #include <perf/event.h>
 
 #include "dso.h"
+#include "evlist.h"
 #include "machine.h"
 #include "map.h"
 #include "maps.h"
 #include "proc/info.h"
+#include "session.h"
 #include "thread.h"
 #include "util.h"
 
@@ -224,6 +226,11 @@ void jit_process__fork(struct thread *child, struct thread *parent,
 	mutex_unlock(&names->lock);
 }
 
+static int is_timed_jit(struct map *map, void *arg __maybe_unused)
+{
+	return map_kind__may_be_jit(map__kind(map)) && map__mapped_at(map);
+}
+
 void jit_process__exec(struct thread *thread, u64 time)
 {
 	struct jit_names *names = maps__machine(thread__maps(thread))->jit_names;
@@ -237,6 +244,10 @@ void jit_process__exec(struct thread *thread, u64 time)
 	process->has_origin = true;
 	process->exec_time = time == TIME_LATEST ? 0 : time;
 	maps__for_each_map(thread__maps(thread), add_if_jit, &process->before_exec);
+	/* With --overwrite, the mmap events that have no time are synthesized at the end. */
+	process->knows_before_exec = !names->ahead ||
+		!evlist__first(names->ahead->evlist)->core.attr.write_backward ||
+		maps__for_each_map(thread__maps(thread), is_timed_jit, NULL);
 	mutex_lock(&names->lock);
 	maps__set_jit_process(thread__maps(thread), process);
 	mutex_unlock(&names->lock);

@@ -57,7 +57,7 @@ static struct jit_hit listing__weigh_exec(struct jit_listing *listing, struct ji
 	struct jit_hit next;
 
 	if (hit.seen_at > process->exec_time) {
-		hit.is_remapped = was_used;
+		hit.is_remapped = was_used && process->knows_before_exec;
 		return hit;
 	}
 
