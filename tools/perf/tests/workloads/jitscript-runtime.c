@@ -79,14 +79,13 @@ static void remove_socket(void)
 	unlink(address.sun_path);
 }
 
-static int start_listening(void)
+static int start_listening(const struct sockaddr_un *at)
 {
 	int sock = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-	remove_socket();
+	unlink(at->sun_path);
 	atexit(remove_socket);
-	jitscript__check(!bind(sock, (void *)&address, sizeof(address)) && !listen(sock, 5),
-			 "bind");
+	jitscript__check(!bind(sock, (void *)at, sizeof(*at)) && !listen(sock, 5), "bind");
 	return sock;
 }
 
@@ -158,7 +157,14 @@ static void answer_as_hotspot(int client, const char *request)
 
 static void *listen_as_hotspot(void *arg __maybe_unused)
 {
-	serve(start_listening(), answer_as_hotspot);
+	struct sockaddr_un early = address;
+	int sock;
+
+	/* HotSpot gives its socket the well-known name only once that takes connections. */
+	strcat(early.sun_path, ".tmp");
+	sock = start_listening(&early);
+	jitscript__check(!rename(early.sun_path, address.sun_path), "rename");
+	serve(sock, answer_as_hotspot);
 	return NULL;
 }
 
@@ -242,7 +248,7 @@ static void be_dotnet(const char *dir)
 	scnprintf(address.sun_path, sizeof(address.sun_path),
 		  "%s/dotnet-diagnostic-%d-%" PRIu64 "-socket", getenv("TMPDIR") ?: "/tmp",
 		  getpid(), info.start_time);
-	start_thread(listen_as_dotnet, ".NET EventPipe", (void *)(long)start_listening());
+	start_thread(listen_as_dotnet, ".NET EventPipe", (void *)(long)start_listening(&address));
 	map_library(dir, "libcoreclr.so");
 	map_library(dir, "libclrjit.so");
 }
