@@ -119,8 +119,8 @@ test_slow_switch() {
 	rm -f "$test_dir"/switched.*
 	test_switch_output || status=$?
 	unset -f perf
-	grep -q DELAYED strace.log || fail "No read was held up" || return
-	return "$status"
+	[ "$status" -eq 0 ] || return "$status"
+	grep -q DELAYED strace.log || fail "No read was held up"
 }
 
 test_two_jvms() {

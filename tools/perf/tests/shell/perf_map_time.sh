@@ -164,16 +164,19 @@ has_snapshot() {
 	grep -q ' Dump ' "$record_log"
 }
 
-# perf is stopped until the JIT has written its line, so it cannot tell that the exec came first.
+# perf is stopped while the JIT starts. So for all it knows, the line may be from before the exec.
 test_exec_before_snapshot() {
-	local jitscript=(sh -c 'kill -STOP $PPID; exec "$@"' sh "${jitscript[@]}") files
+	# shellcheck disable=SC2016 # For the workload's shell.
+	local jitscript=(sh -c 'kill -STOP $PPID; exec "$@"' sh "${jitscript[@]}") files status=0
 
 	start_script --overwrite --switch-output -- jit:0:hot ready "touch:$go.listed" \
 		"await:$go.runs" run:0:hot:300 "touch:$go.ran" "await:$go"
 	wait_until test -e "$go.listed"
 	kill -CONT "$record_job" && touch "$go.runs" && wait_until test -e "$go.ran" &&
-		kill -USR2 "$record_job" && wait_until has_snapshot
-	finish_script && files=("$perf_data".*) && perf_data=${files[0]} expect_names hot || return
+		kill -USR2 "$record_job" && wait_until has_snapshot || status=1
+	finish_script && [ "$status" -eq 0 ] || return
+	files=("$perf_data".*)
+	perf_data=${files[0]} expect_names hot || return
 	! grep -q anew "$stderr" || fail "$(cat "$stderr")"
 }
 

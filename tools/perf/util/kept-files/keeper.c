@@ -50,7 +50,7 @@
 /**
  * struct tracked_file - A file that recorded processes map.
  *
- * The process table's lock guards all but @state.
+ * The process table's lock guards all, but for @state while the file has a job.
  */
 struct tracked_file {
 	/** @state: The job works on this, unlocked. @published: A copy after its last turn. */
@@ -323,10 +323,12 @@ static bool tracked_file__compare(struct tracked_file *file, const struct keep_r
 		held_file__release(&file->state.file);
 	mutex_lock(&table->lock);
 
-	/* These two come from mountinfo, which is too slow to read for each mapping of a file. */
-	if (is_same && !old->has_job && !file->state.is_on_fuse) {
-		old->state.is_on_fuse = 0;
-		old->state.file.path_is_pinned = file->state.file.path_is_pinned;
+	/* Keep what mountinfo has told, as that is too slow to read for each mapping of a file. */
+	if (is_same && !old->has_job && old->state.file.was_opened) {
+		if (old->state.is_on_fuse < 0 && !file->state.is_on_fuse)
+			old->state.is_on_fuse = 0;
+		if (old->state.file.path_is_pinned < 0)
+			old->state.file.path_is_pinned = file->state.file.path_is_pinned;
 		old->published = old->state;
 	}
 
@@ -390,7 +392,7 @@ static void tracked_file__publish(struct tracked_file *file, const struct keep_r
 	file->published = file->state;
 	tracked_file__send_version(file);
 	if (file->published.is_lost && keeper->has_cache &&
-	    (file->published.is_copying || file->published.is_finished))
+	    (file->published.is_copying || (file->published.is_finished && !held->id.why_not)))
 		WRITE_ONCE(keeper->table->copy_clock, rdclock());
 	if (file->published.is_lost)
 		strlist__add(keeper->lost_paths, held->path);
@@ -425,7 +427,7 @@ static bool tracked_file__run(struct job *job)
 	if (!has_more || file->published.has_tried_print)
 		list_del_init(&file->awaited_node);
 	file->has_job = has_more;
-	/* A copy in advance goes on, but the end of a perf.data does not wait for it. */
+	/* The end of a perf.data waits for a turn that is due, or for a lost file's whole copy. */
 	file->is_last_chance &= has_more && (file->published.is_lost || file->is_due);
 	file->must_make_room &= has_more;
 	file->turn_clock = rdclock();
@@ -660,6 +662,7 @@ static void keeper__forked(struct process_client *client, struct watched_process
 static void keeper__exited(struct process_client *client, struct watched_process *watched)
 {
 	struct process *process = watched->client_data[client->id];
+	bool has_threads = false;
 
 	/* The table will not report samples of the remaining threads, so assume hits. */
 	for (int i = 0; process && !process->is_all_hit && i < process->nr_mappings; i++) {
@@ -671,7 +674,9 @@ static void keeper__exited(struct process_client *client, struct watched_process
 
 		if (file->is_hit || !is_held)
 			continue;
-		if (!proc__has_other_threads(watched->pid))
+
+		has_threads = has_threads || proc__has_other_threads(watched->pid);
+		if (!has_threads)
 			break;
 		file->is_hit = true;
 	}

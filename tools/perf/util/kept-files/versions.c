@@ -180,7 +180,7 @@ static struct dso *chain__findnew_dso(struct chain *chain, const struct file_ver
 	bool is_taken = false;
 	struct dso *dso;
 
-	/* The search below finds nothing for such a version, and a JIT can have very many. */
+	/* With no time and no fingerprint, the search finds nothing. A JIT has many such files. */
 	if (!version->since && !fingerprint__is_defined(&version->print))
 		return dso__get(found);
 

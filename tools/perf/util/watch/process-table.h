@@ -20,7 +20,7 @@ union perf_event;
 
 /* How long the end of a perf.data, or of a round, waits for a job. A copy can take longer. */
 #define END_WAIT_NS	(5ULL * NSEC_PER_SEC)
-/* The same for --switch-output, unless a client knows that names would be lost for good. */
+/* The age of a job at which --switch-output stops waiting, if its names can be had later. */
 #define SWITCH_WAIT_NS	(250 * NSEC_PER_MSEC)
 
 /** enum verdict - What a mapping of code is, as far as its event tells. */
@@ -83,7 +83,7 @@ struct file_end {
 	u64 clock;
 	/** @is_switch: The recording goes on in another file. */
 	bool is_switch;
-	/** @skips_copies: The user has pressed Ctrl-C since. Use READ_ONCE(). */
+	/** @skips_copies: The user does not want to wait for copies. Use READ_ONCE(). */
 	bool skips_copies;
 };
 

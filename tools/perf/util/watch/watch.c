@@ -199,7 +199,7 @@ static u64 record_watch__deadline(struct record_watch *watch)
 {
 	if (watch->opts.is_terminated())
 		return watch->end.clock + TERM_WAIT_NS;
-	/* A copy can go on after a switch, but not after the last file. */
+	/* Only the last file waits for copies, unless the user has skipped them. */
 	if (watch->end.is_switch || READ_ONCE(watch->end.skips_copies))
 		return watch->end.clock + END_WAIT_NS;
 	return max(watch->end.clock, watch->table.copy_clock) + END_WAIT_NS;

@@ -51,7 +51,7 @@ bool record_watch__may_finish_round(struct record_watch *watch, bool has_events)
 
 /* For --switch-output: the events that are still in the rings belong to the next file. */
 void record_watch__begin_switch(struct record_watch *watch);
-/* Write this file's last records. Waits for copies while they advance, or else END_WAIT_NS. */
+/* Write this file's last records. This waits for the clients: see record_watch__deadline(). */
 void record_watch__end_file(struct record_watch *watch);
 
 /* The rest is for clients. They add themselves to the table before record_watch__start(). */

@@ -320,7 +320,7 @@ static bool follower__has_caught_up(struct jit_follower *follower, struct max_la
 
 static struct max_lag follower__max_lag(struct jit_follower *follower, const struct file_end *end)
 {
-	/* A stalled job gets only half of the time, so that the next round still takes place. */
+	/* A stalled job may use up END_WAIT_NS only if no round and no file comes after it. */
 	u64 lag = follower->nr_last_rounds < NR_LAST_ROUNDS || end->is_switch ? END_WAIT_NS / 2 :
 										UINT64_MAX;
 

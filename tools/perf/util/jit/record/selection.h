@@ -204,7 +204,7 @@ void selection__pause(struct selection *selection, u64 clock);
 
 /** struct max_lag - The age, in ns, at which perf stops waiting for unfinished work. */
 struct max_lag {
-	/** @list: For a source that has a list. @lookup: For one that looks_up. */
+	/** @list: For a source that has a list. @lookup: For one that looks addresses up. */
 	u64 list, lookup;
 };
 

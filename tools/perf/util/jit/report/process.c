@@ -244,7 +244,7 @@ void jit_process__exec(struct thread *thread, u64 time)
 	process->has_origin = true;
 	process->exec_time = time == TIME_LATEST ? 0 : time;
 	maps__for_each_map(thread__maps(thread), add_if_jit, &process->before_exec);
-	/* With --overwrite, the mmap events that have no time are synthesized at the end. */
+	/* --overwrite synthesizes events at the end, so only maps with a time predate the exec. */
 	process->knows_before_exec = !names->ahead ||
 		!evlist__first(names->ahead->evlist)->core.attr.write_backward ||
 		maps__for_each_map(thread__maps(thread), is_timed_jit, NULL);

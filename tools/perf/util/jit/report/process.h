@@ -49,7 +49,7 @@ struct jit_process {
 	/** @exec_time: Of that exec, or 0. @before_exec: The memory that may have had JIT code. */
 	u64 exec_time;
 	struct address_ranges before_exec;
-	/** @knows_before_exec: If not, that memory is likely to be the new program's. */
+	/** @knows_before_exec: False if @before_exec may show the new program's memory. */
 	bool knows_before_exec;
 	/** @parent: Whose memory it has a copy of, since @fork_time. */
 	struct jit_process *parent;

@@ -69,6 +69,7 @@ static struct jit_hit listing__weigh_exec(struct jit_listing *listing, struct ji
 		hit.order = next.order;
 		hit.sequel = JIT_SEQUEL__TAKEN;
 	} else if (was_used) {
+		/* The line is older than the exec, so even a guess at old memory rules it out. */
 		hit = (struct jit_hit){ .is_lost = true };
 	}
 	return hit;
