@@ -60,12 +60,25 @@ test_attached_worker() {
 	expect_names inherited 'unlisted=[unknown]'
 }
 
+# attach_unseen PID: as attach_and_go, but perf is stopped until PID is gone.
+attach_unseen() {
+	# shellcheck disable=SC2016
+	perf record "${profile_event[@]}" --no-bpf-event -o "$perf_data" -p "$1" -- sh -c '
+		kill -STOP $PPID; touch "$0"
+		timeout 30 tail -s 0.01 --pid="$1" -f /dev/null
+		kill -CONT $PPID' "$go" "$1" 2> "$record_log"
+	[[ $? = @(0|143) ]] || fail "$(cat "$record_log")"
+}
+
+# test_sharer STEP ATTACH [RECORD OPTION...]
 # This worker still has the dump, so a later line may be its own or its parent's.
-test_attached_sharer() {
-	attach_script "dump:$test_dir" code:0 fork sleep:100 ready "await:$go" run:0:unlisted end \
-		sleep:30 load:0:later wait || return
-	remove_dumps
-	expect_names unlisted=later && expect_stderr 'may be wrong'
+test_sharer() {
+	rm -f "$go" "$go.listed"
+	start_workload "${jitscript[@]}" "dump:$test_dir" code:0 "$1" \
+		fork "await:$go.listed" ready "await:$go" run:0:old end \
+		sleep:30 load:0:later "touch:$go.listed" wait && "$2" "$workload_pid" "${@:3}" || return
+	[[ $* = *-N* ]] || remove_dumps
+	expect_names old=later && expect_stderr 'may be wrong'
 }
 
 test_move() {
@@ -248,7 +261,9 @@ run_case "Samples with no times" test_by_looks "" --per-thread --no-timestamp
 run_case "Through a pipe" test_pipe
 run_case "Attached" test_attached
 run_case "Attached to a forked worker" test_attached_worker
-run_case "Attached to one that shares the dump" test_attached_sharer
+run_case "Attached to one that shares the dump" test_sharer sleep:0 attach_and_go
+run_case "The same, gone before the first look" test_sharer sleep:0 attach_unseen
+run_case "The same, with nothing saved" test_sharer load:0:old attach_and_go -N -k mono
 run_case "A move" test_move
 run_case "A fork and an exec" test_fork_and_exec
 run_case "An exec before the first look" test_exec_before_look

@@ -169,7 +169,7 @@ test_exec_before_snapshot() {
 	# shellcheck disable=SC2016 # For the workload's shell.
 	local jitscript=(sh -c 'kill -STOP $PPID; exec "$@"' sh "${jitscript[@]}") files status=0
 
-	start_script --overwrite --switch-output -- jit:0:hot ready "touch:$go.listed" \
+	start_script "$1" --switch-output -- jit:0:hot ready "touch:$go.listed" \
 		"await:$go.runs" run:0:hot:300 "touch:$go.ran" "await:$go"
 	wait_until test -e "$go.listed"
 	kill -CONT "$record_job" && touch "$go.runs" && wait_until test -e "$go.ran" &&
@@ -246,6 +246,7 @@ run_case "Attached to a child, shared memory" test_attached_child shared
 run_case "perf top on a child" test_top_child
 run_case "Exec ends the inheritance" test_exec
 run_case "An exec, and a map written at exit" test_exec_over_own_map
-run_case "An exec, and a snapshot of --overwrite" test_exec_before_snapshot
+run_case "An exec, and a snapshot of --overwrite" test_exec_before_snapshot --overwrite
+run_case "The same, with --tail-synthesize" test_exec_before_snapshot --tail-synthesize
 run_case "Memory mapped after the fork" test_new_memory
 finish_cases

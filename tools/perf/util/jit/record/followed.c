@@ -318,7 +318,9 @@ static void followed__find_parent(struct followed *followed, struct process_tabl
 	pid_t pid;
 
 	mutex_unlock(&table->lock);
-	pid = known_process__refresh(known) ? proc_info__memory_parent(&known->info) : 0;
+	/* If the process has just exited, what an earlier poll saw of it will do. */
+	known_process__refresh(known);
+	pid = known->is_known ? proc_info__memory_parent(&known->info) : 0;
 	mutex_lock(&table->lock);
 
 	followed->knows_parent = true;

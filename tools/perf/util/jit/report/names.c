@@ -43,8 +43,12 @@ void jit_names__begin(struct perf_session *session)
 	struct jit_names *names = session->machines.host.jit_names;
 	struct stat st;
 
+	if (!names)
+		return;
+
+	names->queue = &session->ordered_events;
 	/* A recording in the format of a pipe can be in a file too. */
-	if (names && !fstat(perf_data__fd(session->data), &st) && S_ISREG(st.st_mode))
+	if (!fstat(perf_data__fd(session->data), &st) && S_ISREG(st.st_mode))
 		names->ahead = session;
 }
 

@@ -9,12 +9,11 @@
 #include <perf/event.h>
 
 #include "dso.h"
-#include "evlist.h"
 #include "machine.h"
 #include "map.h"
 #include "maps.h"
+#include "ordered-events.h"
 #include "proc/info.h"
-#include "session.h"
 #include "thread.h"
 #include "util.h"
 
@@ -244,10 +243,9 @@ void jit_process__exec(struct thread *thread, u64 time)
 	process->has_origin = true;
 	process->exec_time = time == TIME_LATEST ? 0 : time;
 	maps__for_each_map(thread__maps(thread), add_if_jit, &process->before_exec);
-	/* --overwrite synthesizes events at the end, so only maps with a time predate the exec. */
-	process->knows_before_exec = !names->ahead ||
-		!evlist__first(names->ahead->evlist)->core.attr.write_backward ||
-		maps__for_each_map(thread__maps(thread), is_timed_jit, NULL);
+	/* Maps that were synthesized at the end may be the new program's. */
+	process->knows_before_exec = !names->has_tail_mmaps ||
+				     maps__for_each_map(thread__maps(thread), is_timed_jit, NULL);
 	mutex_lock(&names->lock);
 	maps__set_jit_process(thread__maps(thread), process);
 	mutex_unlock(&names->lock);
@@ -284,6 +282,10 @@ void jit_process__mmap(struct thread *thread, struct map *map,
 	map__set_mapped_at(map, time);
 	if (!names)
 		return;
+
+	/* A synthesized event has no time, so it overtakes those that wait to be sorted. */
+	if (!time && names->queue && names->queue->max_timestamp)
+		names->has_tail_mmaps = true;
 
 	if (names->machine->is_live && (map__prot(map) & PROT_EXEC) &&
 	    !(map__flags(map) & MAP_SHARED) && map_kind__is_file(map__kind(map))) {

@@ -19,6 +19,9 @@ struct jit_names {
 	struct machine *machine;
 	/** @ahead: The session, if its records can be read ahead rather than as they come. */
 	struct perf_session *ahead;
+	/** @queue: The session's, or NULL. @has_tail_mmaps: mmaps were synthesized at the end. */
+	const struct ordered_events *queue;
+	bool has_tail_mmaps;
 	struct saved_names saved;
 	bool has_read_saved;
 	/** @has_met_records: The events so far have told of some listing. */

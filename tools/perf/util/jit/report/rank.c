@@ -99,6 +99,9 @@ static struct jit_hit listing__find_timed(struct jit_listing *listing,
 							    info->is_shared);
 
 	hit = listing__adopt(listing, hit);
+	/* If neither the fork nor the process was seen, any line may be from after the fork. */
+	hit.is_contested |= info->is_shared && query->is_private && !info->since &&
+			    !info->start_time;
 	/* What was listed after an exec is the next program's, which has begun the file anew. */
 	if (hit.absent_at > info->until && jit_hit__doubt(&hit) == JIT_DOUBT__LATE)
 		return (struct jit_hit){};

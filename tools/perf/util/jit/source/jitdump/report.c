@@ -14,6 +14,7 @@
 #include "jit/report/remedy.h"
 #include "machine.h"
 #include "perf-map/finder.h"
+#include "proc/info.h"
 #include "symbol.h"
 
 /* A JVM tells its agent of code a moment after that has begun to run. */
@@ -60,6 +61,7 @@ static void discover(struct jit_process *process, const struct perf_record_mmap2
 {
 	struct dump_marker *marker = event ? dump_marker__new(event, time) : NULL;
 	struct jit_listing *listing = NULL;
+	struct proc_info info;
 	size_t nr_others = 0;
 
 	for (struct jit_listing *pos = process->listings; marker && pos; pos = pos->next) {
@@ -74,6 +76,8 @@ static void discover(struct jit_process *process, const struct perf_record_mmap2
 		free(marker);
 		return;
 	}
+	if (!time && proc_info__read(&info, process->pid))
+		marker->nspid = info.nspid;
 	delete_marker(listing->priv);
 	listing->priv = marker;
 	listing->is_guess = marker->is_guess;
@@ -144,6 +148,15 @@ static bool listing__exists(struct jit_listing *listing, const char **refusal __
 	return reader && reader->has_file;
 }
 
+static bool listing__is_inherited(const struct jit_listing *listing)
+{
+	const struct dump_marker *marker = listing->priv;
+
+	if (listing->saved && listing->saved->info.exists)
+		return listing->saved->info.is_shared;
+	return dump_marker__is_inherited(marker, marker->nspid, &marker->reader->content.header);
+}
+
 static struct jit_hit listing__find(struct jit_listing *listing, const struct jit_query *query)
 {
 	struct dump_reader *reader = listing__reader(listing);
@@ -154,7 +167,7 @@ static struct jit_hit listing__find(struct jit_listing *listing, const struct ji
 	dump_reader__update(reader);
 	return jit_timeline__find_timed(&reader->lines, query, &reader->clock, reader->cut_at,
 					reader->content.is_shared ||
-					(listing->saved && listing->saved->info.is_shared));
+					listing__is_inherited(listing));
 }
 
 static bool listing__has_changed(struct jit_listing *listing)
