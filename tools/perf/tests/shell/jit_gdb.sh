@@ -242,6 +242,12 @@ test_bad_list() {
 		fail "Not one message: $(cat "$record_log" script.log)"
 }
 
+# The JIT must outlive a walk of its list, which takes seconds in an emulator.
+test_long_list() {
+	test_bad_list long "over 100000 entries" 2 2> /dev/null ||
+		test_bad_list long "over 100000 entries" 15
+}
+
 # test_nothing COMMAND...: perf record says nothing, and the report knows of no list.
 test_nothing() {
 	record_launched -- "$@" || return
@@ -300,7 +306,7 @@ run_case "Unwind tables" needs libdw-dwarf-unwind test_unwind
 run_case "A circular list" test_bad_list circular "is circular"
 run_case "A torn list" test_bad_list torn "cannot be read"
 # The process has to outlive perf's walk, which takes a system call for each entry.
-run_case "A long list" test_bad_list long "over 100000 entries" 2
+run_case "A long list" test_long_list
 run_case "A huge image" test_bad_list huge "larger than 256 MiB"
 run_case "A zeroed entry" test_bad_list zeroed "does not link back"
 run_case "Too many source lines" needs dwarf test_bad_list first.lines "many source lines"

@@ -80,11 +80,13 @@ test_containers_in_turn() {
 		expect_only "$first" pathless_loop && expect_only "$pid" upgraded_loop
 }
 
+# Each container lives longer, as in an emulator perf falls behind a stream of short ones.
 test_one_image() {
-	local run="unshare -m sh -c 'mount --bind image mnt && SPIN_MS=100 mnt/prog ${spin[*]}'"
+	local run="export SPIN_MS=\$((100 + n * n)); n=\$((n + 1))
+		unshare -m sh -c 'mount --bind image mnt && mnt/prog ${spin[*]}'"
 
 	need_mounts && mkdir image && mv prog image || return
-	start "${record[@]}" -- sh -c "until [ -e enough ]; do $run; done" 2> stderr
+	start "${record[@]}" -- sh -c "n=0; until [ -e enough ]; do $run; done" 2> stderr
 	wait_until is_spinning 8 && await_copies prog 1
 	touch enough
 	finish && expect_named && expect_copies prog 1
