@@ -62,11 +62,12 @@ test_attached_worker() {
 
 # attach_unseen PID: as attach_and_go, but perf is stopped until PID is gone.
 attach_unseen() {
+	kill -STOP "$1"
 	# shellcheck disable=SC2016
-	perf record "${profile_event[@]}" --no-bpf-event -o "$perf_data" -p "$1" -- sh -c '
-		kill -STOP $PPID; touch "$0"
-		timeout 30 tail -s 0.01 --pid="$1" -f /dev/null
-		kill -CONT $PPID' "$go" "$1" 2> "$record_log"
+	perf record "${profile_event[@]}" --no-bpf-event -o "$perf_data" -p "$1" -- bash -c '
+		trap "kill -CONT $PPID" EXIT
+		kill -STOP $PPID; touch "$0"; kill -CONT "$1"
+		timeout 30 tail -s 0.01 --pid="$1" -f /dev/null' "$go" "$1" 2> "$record_log"
 	[[ $? = @(0|143) ]] || fail "$(cat "$record_log")"
 }
 

@@ -244,8 +244,8 @@ test_bad_list() {
 
 # The JIT must outlive a walk of its list, which takes seconds in an emulator.
 test_long_list() {
-	test_bad_list long "over 100000 entries" 2 2> /dev/null ||
-		test_bad_list long "over 100000 entries" 15
+	test_bad_list long "over 100000 entries" 2 && return
+	grep -q 'with no name' script.log && test_bad_list long "over 100000 entries" 15
 }
 
 # test_nothing COMMAND...: perf record says nothing, and the report knows of no list.

@@ -320,7 +320,7 @@ static bool follower__has_caught_up(struct jit_follower *follower, struct max_la
 
 static struct max_lag follower__max_lag(struct jit_follower *follower, const struct file_end *end)
 {
-	/* A stalled job may use up END_WAIT_NS only if no round and no file comes after it. */
+	/* The last round of the last file has no limit but the watch's own, END_WAIT_NS. */
 	u64 lag = follower->nr_last_rounds < NR_LAST_ROUNDS || end->is_switch ? END_WAIT_NS / 2 :
 										UINT64_MAX;
 

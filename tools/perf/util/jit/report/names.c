@@ -43,12 +43,8 @@ void jit_names__begin(struct perf_session *session)
 	struct jit_names *names = session->machines.host.jit_names;
 	struct stat st;
 
-	if (!names)
-		return;
-
-	names->queue = &session->ordered_events;
 	/* A recording in the format of a pipe can be in a file too. */
-	if (!fstat(perf_data__fd(session->data), &st) && S_ISREG(st.st_mode))
+	if (names && !fstat(perf_data__fd(session->data), &st) && S_ISREG(st.st_mode))
 		names->ahead = session;
 }
 
@@ -68,6 +64,12 @@ void jit_names__event(struct perf_session *session, const union perf_event *even
 	if (!names->ahead)
 		saved_names__read_record(&names->saved, event);
 	mutex_unlock(&names->lock);
+}
+
+void jit_names__finished_init(struct perf_session *session)
+{
+	if (session->machines.host.jit_names)
+		session->machines.host.jit_names->is_past_init = true;
 }
 
 static int read_record(void *saved, union perf_event *event)

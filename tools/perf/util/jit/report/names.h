@@ -21,9 +21,10 @@ struct jit_names *jit_names__new(struct machine *machine);
 void jit_names__delete(struct jit_names *names);
 void jit_process__put(struct jit_process *process);
 
-/* Call the first before the session's events, and the second for each user event, unsorted. */
+/* Call these before the session's events, for each EVENT_UPDATE, and for FINISHED_INIT. */
 void jit_names__begin(struct perf_session *session);
 void jit_names__event(struct perf_session *session, const union perf_event *event);
+void jit_names__finished_init(struct perf_session *session);
 
 /* For the events of a recording. */
 void jit_process__fork(struct thread *child, struct thread *parent,

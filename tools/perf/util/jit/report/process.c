@@ -12,7 +12,6 @@
 #include "machine.h"
 #include "map.h"
 #include "maps.h"
-#include "ordered-events.h"
 #include "proc/info.h"
 #include "thread.h"
 #include "util.h"
@@ -284,7 +283,7 @@ void jit_process__mmap(struct thread *thread, struct map *map,
 		return;
 
 	/* A synthesized event has no time, so it overtakes those that wait to be sorted. */
-	if (!time && names->queue && names->queue->max_timestamp)
+	if (!time && names->is_past_init && map_kind__may_be_jit(map__kind(map)))
 		names->has_tail_mmaps = true;
 
 	if (names->machine->is_live && (map__prot(map) & PROT_EXEC) &&

@@ -19,9 +19,8 @@ struct jit_names {
 	struct machine *machine;
 	/** @ahead: The session, if its records can be read ahead rather than as they come. */
 	struct perf_session *ahead;
-	/** @queue: The session's, or NULL. @has_tail_mmaps: mmaps were synthesized at the end. */
-	const struct ordered_events *queue;
-	bool has_tail_mmaps;
+	/** @is_past_init: FINISHED_INIT has come. @has_tail_mmaps: Synthesized mmaps followed. */
+	bool is_past_init, has_tail_mmaps;
 	struct saved_names saved;
 	bool has_read_saved;
 	/** @has_met_records: The events so far have told of some listing. */
@@ -52,7 +51,7 @@ struct jit_process {
 	/** @exec_time: Of that exec, or 0. @before_exec: The memory that may have had JIT code. */
 	u64 exec_time;
 	struct address_ranges before_exec;
-	/** @knows_before_exec: False if @before_exec may show the new program's memory. */
+	/** @knows_before_exec: False if all of @before_exec may be the new program's. */
 	bool knows_before_exec;
 	/** @parent: Whose memory it has a copy of, since @fork_time. */
 	struct jit_process *parent;

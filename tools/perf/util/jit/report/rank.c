@@ -69,7 +69,7 @@ static struct jit_hit listing__weigh_exec(struct jit_listing *listing, struct ji
 		hit.order = next.order;
 		hit.sequel = JIT_SEQUEL__TAKEN;
 	} else if (was_used) {
-		/* The line is older than the exec, so even a guess at old memory rules it out. */
+		/* The line is older than the exec. If the memory may be too, give no name. */
 		hit = (struct jit_hit){ .is_lost = true };
 	}
 	return hit;
@@ -99,7 +99,7 @@ static struct jit_hit listing__find_timed(struct jit_listing *listing,
 							    info->is_shared);
 
 	hit = listing__adopt(listing, hit);
-	/* If neither the fork nor the process was seen, any line may be from after the fork. */
+	/* With no since and no start_time, the fork has no time, and any line may be later. */
 	hit.is_contested |= info->is_shared && query->is_private && !info->since &&
 			    !info->start_time;
 	/* What was listed after an exec is the next program's, which has begun the file anew. */

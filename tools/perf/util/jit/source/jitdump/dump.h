@@ -16,7 +16,7 @@ struct perf_record_mmap2;
 /** struct dump_marker - The mapping by which a runtime tells where its jitdump is. */
 struct dump_marker {
 	pid_t pid;
-	/** @nspid: In a report, the pid as the process itself sees it, or 0 if it is gone. */
+	/** @nspid: In a report, @pid inside its namespace, as far as that can still be told. */
 	pid_t nspid;
 	u64 start, end, ino;
 	u32 generation;
@@ -43,18 +43,6 @@ struct dump_marker *dump_marker__new(const struct perf_record_mmap2 *event, u64 
 static inline bool dump_marker__fits(const struct dump_marker *marker, size_t nr)
 {
 	return nr < (marker->mapped_at ? MAX_DUMPS : MAX_DUMPS / (marker->is_stale ? 4 : 2));
-}
-
-/*
- * May the process have got the dump with a fork? Its parent then lists code there too.
- * @nspid is 0 if it is not known.
- */
-static inline bool dump_marker__is_inherited(const struct dump_marker *marker, pid_t nspid,
-					     const struct dump_header *header)
-{
-	pid_t creator = header->pid;
-
-	return nspid ? creator != nspid : creator != marker->pid && !marker->mapped_at;
 }
 
 /* May the process have a descriptor for the file? A writer has one, and a loader does not. */

@@ -13,9 +13,10 @@
 #include "jit/report/process.h"
 #include "jit/report/remedy.h"
 #include "machine.h"
+#include "namespaces.h"
 #include "perf-map/finder.h"
-#include "proc/info.h"
 #include "symbol.h"
+#include "thread.h"
 
 /* A JVM tells its agent of code a moment after that has begun to run. */
 #define JAVA_DELAY_NS	(100 * NSEC_PER_MSEC)
@@ -57,11 +58,21 @@ static void delete_marker(void *marker)
 	free(marker);
 }
 
+static pid_t jit_process__nspid(const struct jit_process *process)
+{
+	struct thread *thread = machine__find_thread(process->names->machine, process->pid,
+						     process->pid);
+	struct nsinfo *nsi = thread ? thread__nsinfo(thread) : NULL;
+	pid_t nspid = nsi ? nsinfo__nstgid(nsi) : process->pid;
+
+	thread__put(thread);
+	return nspid;
+}
+
 static void discover(struct jit_process *process, const struct perf_record_mmap2 *event, u64 time)
 {
 	struct dump_marker *marker = event ? dump_marker__new(event, time) : NULL;
 	struct jit_listing *listing = NULL;
-	struct proc_info info;
 	size_t nr_others = 0;
 
 	for (struct jit_listing *pos = process->listings; marker && pos; pos = pos->next) {
@@ -76,8 +87,7 @@ static void discover(struct jit_process *process, const struct perf_record_mmap2
 		free(marker);
 		return;
 	}
-	if (!time && proc_info__read(&info, process->pid))
-		marker->nspid = info.nspid;
+	marker->nspid = jit_process__nspid(process);
 	delete_marker(listing->priv);
 	listing->priv = marker;
 	listing->is_guess = marker->is_guess;
@@ -148,13 +158,18 @@ static bool listing__exists(struct jit_listing *listing, const char **refusal __
 	return reader && reader->has_file;
 }
 
-static bool listing__is_inherited(const struct jit_listing *listing)
+/* May other processes list their code in the dump too? */
+static bool listing__is_shared(const struct jit_listing *listing)
 {
 	const struct dump_marker *marker = listing->priv;
+	const struct dump_content *content = &marker->reader->content;
 
+	if (content->is_shared)
+		return true;
 	if (listing->saved && listing->saved->info.exists)
 		return listing->saved->info.is_shared;
-	return dump_marker__is_inherited(marker, marker->nspid, &marker->reader->content.header);
+	/* An old marker of another pid's dump may have come with a fork. */
+	return !marker->mapped_at && content->header.pid != (u32)marker->nspid;
 }
 
 static struct jit_hit listing__find(struct jit_listing *listing, const struct jit_query *query)
@@ -166,8 +181,7 @@ static struct jit_hit listing__find(struct jit_listing *listing, const struct ji
 
 	dump_reader__update(reader);
 	return jit_timeline__find_timed(&reader->lines, query, &reader->clock, reader->cut_at,
-					reader->content.is_shared ||
-					listing__is_inherited(listing));
+					listing__is_shared(listing));
 }
 
 static bool listing__has_changed(struct jit_listing *listing)
