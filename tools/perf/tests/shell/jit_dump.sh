@@ -77,7 +77,8 @@ test_sharer() {
 	rm -f "$go" "$go.listed"
 	start_workload "${jitscript[@]}" "dump:$test_dir" code:0 "$1" \
 		fork "await:$go.listed" ready "await:$go" run:0:old end \
-		sleep:30 load:0:later "touch:$go.listed" wait && "$2" "$workload_pid" "${@:3}" || return
+		sleep:30 load:0:later "touch:$go.listed" wait || return
+	"$2" "$workload_pid" "${@:3}" || return
 	[[ $* = *-N* ]] || remove_dumps
 	expect_names old=later && expect_stderr 'may be wrong'
 }
