@@ -206,13 +206,14 @@ test_unwind() {
 	[ "$callers" = run ] || fail "Its callers are: $callers"
 }
 
+# test_alternating [LAUNCHER...]
 test_alternating() {
 	local steps=()
 
 	for _ in {1..500}; do
 		steps+=(first register 0.002 unregister other register 0.002 unregister)
 	done
-	record_launched -- ./jit "${steps[@]}" && expect_names 0 0.5
+	record_launched -- "$@" ./jit "${steps[@]}" && expect_names 0 0.5
 }
 
 test_address_limit() {
@@ -297,6 +298,9 @@ run_case "Reused by code that is not registered" launched 45 ./jit first registe
 run_case "Replaced by a large image that differs in a name" launched 85 ./jit first.large \
 	register 0.3 unregister other.large register 0.3
 run_case "Replaced every 2 ms" test_alternating
+# shellcheck disable=SC2016 # For the workload's shell.
+run_case "The same, with a late first look" test_alternating \
+	sh -c 'kill -STOP $PPID; (sleep 0.3; kill -CONT $PPID) & exec "$@"' sh
 run_case "Inherited" launched 100 ./jit first register 0.1 fork 0.2
 run_case "Unregistered by a child" launched 45 ./jit first register 0.3 fork unregister other 0.2
 run_case "With little address space" test_address_limit

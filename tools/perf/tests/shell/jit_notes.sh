@@ -113,7 +113,7 @@ test_several_processes() {
 }
 
 test_small_second_cause() {
-	launch_script -- code:0 ready fork own jit:1:listed run:1:listed:20 run:0:rare:2 ready end \
+	launch_script -- code:0 ready fork own jit:1:listed run:0:rare:2 ready end \
 		run:0:hot:400 wait && expect_note " with no name: there is no perf map"
 }
 

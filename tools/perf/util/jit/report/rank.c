@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Ask each listing of a process for a name, and rank the answers. */
+#include <linux/time64.h>
+
 #include "process.h"
 #include "symbol.h"
+
+#define SHORT_LIFE_NS (100 * NSEC_PER_MSEC)
 
 static bool listing__has_changed(struct jit_listing *listing)
 {
@@ -75,6 +79,23 @@ static struct jit_hit listing__weigh_exec(struct jit_listing *listing, struct ji
 	return hit;
 }
 
+/*
+ * The first poll of a list with no history misses the code that is gone by then. If what it
+ * found was soon replaced too, earlier samples may well be in such code.
+ */
+static bool listing__may_have_missed(const struct jit_listing *listing, const struct jit_hit *hit,
+				     u64 addr)
+{
+	struct jit_hit next;
+
+	if (!listing->reporter->has_no_history || hit->absent_at || hit->time > hit->seen_at)
+		return false;
+
+	next = jit_timeline__find_next(&listing->saved->evidence.lines, JIT_SPAN_ALL, addr,
+				       /*time=*/1);
+	return next.sym && next.absent_at < hit->seen_at + SHORT_LIFE_NS;
+}
+
 static struct jit_hit listing__find_polled(struct jit_listing *listing,
 					   const struct jit_query *query)
 {
@@ -83,6 +104,8 @@ static struct jit_hit listing__find_polled(struct jit_listing *listing,
 
 	if (hit.is_open && !listing->saved->info.is_gone && listing__has_changed(listing))
 		hit = jit_hit__revise(hit, listing__find_live(listing, query));
+	if (hit.sym && listing__may_have_missed(listing, &hit, query->addr))
+		hit.has_rival = true;
 	if (query->pass == JIT_PASS__COUNT)
 		jit_evidence__count(&listing->saved->evidence, &hit);
 	if (hit.sym && hit.absent_at < exec_time && exec_time <= query->time)

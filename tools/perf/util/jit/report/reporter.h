@@ -54,6 +54,8 @@ struct jit_reporter {
 	const struct jit_remedy *remedies;
 	/** @has_frame_rules: A step of the unwinder needs the details of its lines. */
 	bool has_frame_rules;
+	/** @has_no_history: A listing shows only the code that is there now. */
+	bool has_no_history;
 
 	/* The rest is optional. */
 

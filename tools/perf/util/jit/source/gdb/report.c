@@ -179,6 +179,7 @@ const struct jit_reporter gdb__reporter = {
 	.find = find,
 	.warn = warn,
 	.remedies = remedies,
+	.has_no_history = true,
 	.is_complete = is_complete,
 	.open = listing__open,
 	.read_details = read_details,
