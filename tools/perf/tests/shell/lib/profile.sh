@@ -236,9 +236,15 @@ start_top() {
 	top_job=$!
 }
 
+top_has_quit() {
+	printf q 1<> "$test_dir/top.keys"
+	! kill -0 "$top_job" 2> /dev/null
+}
+
+# By a key, as ThreadSanitizer can deadlock in the signal handler of perf top.
 stop_top() {
 	[ -n "$top_job" ] || return 0
-	kill "$top_job" 2> /dev/null
+	wait_until top_has_quit || kill -KILL "$top_job"
 	wait "$top_job" 2> /dev/null
 	top_job=
 	return 0
