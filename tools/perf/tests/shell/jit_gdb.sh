@@ -309,7 +309,6 @@ run_case "Source lines" needs dwarf test_lines
 run_case "Unwind tables" needs libdw-dwarf-unwind test_unwind
 run_case "A circular list" test_bad_list circular "is circular"
 run_case "A torn list" test_bad_list torn "cannot be read"
-# The process has to outlive perf's walk, which takes a system call for each entry.
 run_case "A long list" test_long_list
 run_case "A huge image" test_bad_list huge "larger than 256 MiB"
 run_case "A zeroed entry" test_bad_list zeroed "does not link back"
