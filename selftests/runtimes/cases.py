@@ -40,6 +40,8 @@ class Case:
     moves_text: bool = False
     huge_pages: int = 0
     needs_root: bool = False
+    # Its code lives for only a few polls, which a busy machine can hold up.
+    races_polls: bool = False
     # What the series needs for it, beside what that topic needs.
     topic: str = "core"
 
@@ -235,7 +237,7 @@ CASES = [
     Case("php-workers", "PHP JIT, forked workers", php_workers("7M"), named(r"\$hot\b"), PHP,
          topic="jit-names"),
     Case("node-reuse", "Node, addresses reused", node_reuse, named_own_generation, NODE,
-         topic="jit-names"),
+         races_polls=True, topic="jit-names"),
     Case("node-container", "Node in a container that has exited", node_container,
          named(r":\W?hot\b"), NODE, needs_root=True, topic="jit-names"),
     Case("cpython", "CPython, DWARF call graph", cpython, named("^py::hot:"), topic="unwind"),

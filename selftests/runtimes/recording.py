@@ -24,7 +24,8 @@ MAX_TRIES = 40
 MIN_SAMPLES = 50
 
 HEADER = re.compile(r"\s*(?P<comm>.*?)\s+(?P<pid>\d+)\s+\d+\.\d+: ?(?P<rest>.*)")
-FRAME = re.compile(r"\s*[0-9a-f]+ (?P<symbol>.*?) \((?P<dso>[/\[].*|inlined)\)")
+FRAME = re.compile(r"\s*(?:(?P<doubt>\S+) +)??[0-9a-f]+ (?P<symbol>.*?) "
+                   r"\((?P<dso>[/\[].*|inlined)\)")
 
 
 class RunError(Exception):
@@ -47,6 +48,7 @@ class Sample:
     comm: str
     symbols: list[str] = field(default_factory=list)
     dso: str = ""
+    is_between_polls: bool = False
 
 
 @contextlib.contextmanager
@@ -135,10 +137,12 @@ def parse(script: str) -> list[Sample]:
         if frame:
             sample.symbols.append(frame["symbol"])
             sample.dso = sample.dso or frame["dso"]
+            sample.is_between_polls = frame["doubt"] == "reused"
     return samples
 
 
-def profile(perf: list[str], program: Program, attach: bool, work: Path) -> list[Sample]:
+def profile(perf: list[str], program: Program, attach: bool, work: Path,
+            with_doubt: bool = False) -> list[Sample]:
     """The samples, as @perf names them after the program has exited."""
     data = work / "perf.data"
     command = [*perf, "record", "-q", "--no-bpf-event", "-e", "cpu-clock:u", "-o", str(data),
@@ -156,7 +160,7 @@ def profile(perf: list[str], program: Program, attach: bool, work: Path) -> list
                     raise
         script = subprocess.run(
             [*perf, "script", "-i", str(data), "--show-task-events", "--no-inline",
-             "-F", "comm,pid,time,ip,sym,dso"],
+             "-F", "comm,pid,time,ip,sym,dso" + (",doubt" if with_doubt else "")],
             capture_output=True, text=True, errors="replace", timeout=TIMEOUT, check=False)
     finally:
         for pid in pids:
