@@ -59,7 +59,7 @@ static const struct {
 	[JIT_DOUBT__NONE] = { .word = "-" },
 	[JIT_DOUBT__REUSED] = {
 		"reused", "their addresses got other names between two polls",
-		"Give perf record a free CPU or -r, or the JIT more room for its code",
+		"Give perf record a free CPU, or the JIT more room for its code",
 	},
 	[JIT_DOUBT__UNTIMED] = {
 		"untimed", "their addresses had several names, and the last is shown",

@@ -159,7 +159,7 @@ static const struct jit_remedy remedies[] = {
 	REMEDY("HotSpot", COMPLETE,
 	       "Before perf had looked, the JVM had ended, or a GC may have freed that code",
 	       .source = JIT_SOURCE__hotspot),
-	REMEDY("HotSpot", REFRESH, "Give perf record a free CPU or -r",
+	REMEDY("HotSpot", REFRESH, "Give perf record a free CPU",
 	       .source = JIT_SOURCE__hotspot),
 	/* A JVM that perf reads needs no restart with frame pointers. */
 	REMEDY("HotSpot", FRAMES, NO_REMEDY, IF_READ, .if_given = "dwarf"),
