@@ -81,8 +81,7 @@ test_top_says() {
 	start_runtime dotnet 6.0.3 || return
 	start_top "$target" --jit-enable
 	wait_for_top 'older than' || return
-	echo q > "$test_dir/top.keys"
-	wait "$top_job"
+	stop_top
 	tail -n 2 "$top_out" | grep -q 'older than' || fail "$(tail -n 5 "$top_out")"
 }
 
