@@ -271,11 +271,40 @@ static int test__writer(struct test_suite *test __maybe_unused, int kind)
 	return TEST_OK;
 }
 
+/* A worker was forked at 100 ms, before the recording. Its parent lists a line at 200 ms. */
+static int test__old_fork(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+{
+	const u64 listed_at = 200 * NSEC_PER_MSEC;
+	const struct jit_line line = {
+		.start = 0x1000, .size = 1, .absent_at = listed_at, .seen_at = listed_at,
+		.name = "later", .name_len = strlen("later"),
+	};
+	/* Monotonic, a counter at 25 MHz, and unknown. */
+	const struct stamp_clock clocks[] = { STAMP_CLOCK_SAME, { 0, 0, 25, 1000 }, {} };
+	struct jit_query query = {
+		.addr = line.start, .sample_time = 2 * listed_at,
+		.fork_stamp = listed_at / 2, .is_private = true,
+	};
+	struct jit_timeline lines = {};
+	bool ok = !jit_timeline__add(&lines, &line);
+
+	for (size_t i = 0; ok && i < ARRAY_SIZE(clocks); i++) {
+		ok = jit_timeline__find_timed(&lines, &query, &clocks[i], /*cut_at=*/0,
+					      /*is_shared=*/false).is_late &&
+		     jit_timeline__find_timed(&lines, &query, &clocks[i], /*cut_at=*/0,
+					      /*is_shared=*/true).is_contested;
+	}
+	jit_timeline__exit(&lines);
+	TEST_ASSERT_VAL("a line from after the fork counts as inherited", ok);
+	return TEST_OK;
+}
+
 static struct test_case tests__jit_evidence[] = {
 	TEST_CASE("Lines are appended at once", writer),
 	TEST_CASE("The same, and no address is used again", writer),
 	TEST_CASE("Lines are buffered", writer),
 	TEST_CASE("Snapshots", writer),
+	TEST_CASE("A fork before the recording, by any clock", old_fork),
 	{ .name = NULL, }
 };
 

@@ -201,7 +201,8 @@ struct jit_hit jit_timeline__find_timed(struct jit_timeline *lines, const struct
 {
 	/* A child may have listed its own code in its parent's file, after the fork. */
 	u64 time = is_shared ? query->sample_time : query->time;
-	u64 before_fork = !time || (is_shared && query->is_private) ?
+	bool needs_fork = query->fork_stamp && (!time || (is_shared && query->is_private));
+	u64 before_fork = needs_fork && stamp_clock__is_monotonic(clock) ?
 			  stamp_clock__time(clock, query->fork_stamp) : 0;
 	struct jit_hit hit;
 
@@ -216,8 +217,8 @@ struct jit_hit jit_timeline__find_timed(struct jit_timeline *lines, const struct
 	hit.is_contested = hit.sym && is_shared && query->is_private &&
 			   jit_timeline__has_other(lines, JIT_SPAN_ALL, query->addr, /*time=*/0,
 						   hit.sym);
-	/* A line from the tick of the fork, or later, may be for code that the child lacks. */
-	hit.is_contested |= hit.sym && before_fork && hit.absent_at > before_fork;
+	/* A line that is not known to predate the fork may be for code that the child lacks. */
+	hit.is_contested |= hit.sym && needs_fork && hit.absent_at >= before_fork;
 	return hit;
 }
 

@@ -45,7 +45,8 @@ static inline struct jit_source jit_source(int source)
 /**
  * struct stamp_clock - Two moments, by a listing's own clock and by that of the samples.
  *
- * All zeroes if the two clocks cannot be compared.
+ * All zeroes if the two clocks cannot be compared. CLOCK_MONOTONIC goes at the rate of the
+ * samples' clock, so its two moments are 1 ns apart.
  */
 struct stamp_clock {
 	u64 old_stamp, old_time;
@@ -53,6 +54,11 @@ struct stamp_clock {
 };
 
 #define STAMP_CLOCK_SAME ((struct stamp_clock){ 0, 0, 1, 1 })
+
+static inline bool stamp_clock__is_monotonic(const struct stamp_clock *clock)
+{
+	return clock->stamp - clock->old_stamp == 1;
+}
 
 /* Convert @stamp to the samples' clock. Returns 0 if that cannot be done. */
 static inline u64 stamp_clock__time(const struct stamp_clock *clock, u64 stamp)

@@ -16,8 +16,8 @@ struct perf_record_mmap2;
 /** struct dump_marker - The mapping by which a runtime tells where its jitdump is. */
 struct dump_marker {
 	pid_t pid;
-	/** @nspid: In a report, @pid inside its namespace, as far as that can still be told. */
-	pid_t nspid;
+	/** @likely_nspid: A guess at what @pid is inside its namespace. */
+	pid_t likely_nspid;
 	u64 start, end, ino;
 	u32 generation;
 	/** @mapped_at: 0 if the mapping is older than the recording. */
@@ -43,6 +43,16 @@ struct dump_marker *dump_marker__new(const struct perf_record_mmap2 *event, u64 
 static inline bool dump_marker__fits(const struct dump_marker *marker, size_t nr)
 {
 	return nr < (marker->mapped_at ? MAX_DUMPS : MAX_DUMPS / (marker->is_stale ? 4 : 2));
+}
+
+/*
+ * May the dump, whose header has the pid @writer, have come with a fork? @nspid is that of
+ * the marker's process, or 0 if perf record never saw it.
+ */
+static inline bool dump_marker__may_be_inherited(const struct dump_marker *marker, pid_t writer,
+						 pid_t nspid)
+{
+	return nspid ? writer != nspid : !marker->mapped_at && writer != marker->likely_nspid;
 }
 
 /* May the process have a descriptor for the file? A writer has one, and a loader does not. */

@@ -49,6 +49,7 @@ struct dump_marker *dump_marker__new(const struct perf_record_mmap2 *event, u64 
 
 	*marker = (struct dump_marker){
 		.pid = event->pid,
+		.likely_nspid = event->pid,
 		.start = event->start,
 		.end = event->start + event->len,
 		.ino = event->ino,

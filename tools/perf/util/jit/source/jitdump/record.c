@@ -196,8 +196,7 @@ static struct poll_result polled_dump__poll(struct polled_listing *listing,
 	struct polled_dump *dump = (void *)listing;
 	struct perf_map_file *file = &listing->file;
 	const struct perf_map_version old = file->version;
-	const struct dump_marker *marker = listing__marker(listing);
-	u32 nspid = listing->followed->known.info.nspid;
+	pid_t nspid = listing->followed->known.info.nspid;
 	struct poll_result result = { .batch.absent_at = old.exists ? listing->polled_at : 0 };
 	bool may_poll = polled_dump__may_poll(dump);
 	enum perf_map_change change;
@@ -227,9 +226,8 @@ static struct poll_result polled_dump__poll(struct polled_listing *listing,
 	dump->is_unproven &= status == DUMP__CUT;
 	if (status == DUMP__OK) {
 		dump->id = header.stamp;
-		/* With no nspid, try the pid, unless an event shows the process map the dump. */
-		dump->is_inherited = nspid ? header.pid != nspid :
-				     header.pid != (u32)marker->pid && !marker->mapped_at;
+		dump->is_inherited = dump_marker__may_be_inherited(listing__marker(listing),
+								   header.pid, nspid);
 		if (header.has_tsc || !dump->has_time_offset)
 			dump->clock = clock_pairs__get(header.has_tsc);
 	}

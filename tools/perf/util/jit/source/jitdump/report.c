@@ -87,7 +87,7 @@ static void discover(struct jit_process *process, const struct perf_record_mmap2
 		free(marker);
 		return;
 	}
-	marker->nspid = jit_process__nspid(process);
+	marker->likely_nspid = jit_process__nspid(process);
 	delete_marker(listing->priv);
 	listing->priv = marker;
 	listing->is_guess = marker->is_guess;
@@ -168,8 +168,7 @@ static bool listing__is_shared(const struct jit_listing *listing)
 		return true;
 	if (listing->saved && listing->saved->info.exists)
 		return listing->saved->info.is_shared;
-	/* An old marker of another pid's dump may have come with a fork. */
-	return !marker->mapped_at && content->header.pid != (u32)marker->nspid;
+	return dump_marker__may_be_inherited(marker, content->header.pid, /*nspid=*/0);
 }
 
 static struct jit_hit listing__find(struct jit_listing *listing, const struct jit_query *query)
