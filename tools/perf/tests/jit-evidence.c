@@ -271,31 +271,39 @@ static int test__writer(struct test_suite *test __maybe_unused, int kind)
 	return TEST_OK;
 }
 
-/* A worker was forked at 100 ms, before the recording. Its parent lists a line at 200 ms. */
-static int test__old_fork(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+#define FORKED_AT (100 * NSEC_PER_MSEC)
+
+/* Is a worker that is older than the recording sure to have the code of its parent's line? */
+static bool is_inherited(u64 listed_at, struct stamp_clock clock, bool is_shared)
 {
-	const u64 listed_at = 200 * NSEC_PER_MSEC;
-	const struct jit_line line = {
-		.start = 0x1000, .size = 1, .absent_at = listed_at, .seen_at = listed_at,
-		.name = "later", .name_len = strlen("later"),
-	};
-	/* Monotonic, a counter at 25 MHz, and unknown. */
-	const struct stamp_clock clocks[] = { STAMP_CLOCK_SAME, { 0, 0, 25, 1000 }, {} };
 	struct jit_query query = {
-		.addr = line.start, .sample_time = 2 * listed_at,
-		.fork_stamp = listed_at / 2, .is_private = true,
+		.addr = 0x1000, .sample_time = 4 * FORKED_AT,
+		.fork_stamp = FORKED_AT, .is_private = true,
 	};
 	struct jit_timeline lines = {};
-	bool ok = !jit_timeline__add(&lines, &line);
+	struct jit_hit hit;
+	bool is_sure;
 
-	for (size_t i = 0; ok && i < ARRAY_SIZE(clocks); i++) {
-		ok = jit_timeline__find_timed(&lines, &query, &clocks[i], /*cut_at=*/0,
-					      /*is_shared=*/false).is_late &&
-		     jit_timeline__find_timed(&lines, &query, &clocks[i], /*cut_at=*/0,
-					      /*is_shared=*/true).is_contested;
-	}
+	jit_timeline__add(&lines, &(struct jit_line){
+		.start = query.addr, .size = 1, .absent_at = listed_at, .seen_at = listed_at,
+		.name = "f", .name_len = 1,
+	});
+	hit = jit_timeline__find_timed(&lines, &query, &clock, /*cut_at=*/0, is_shared);
+	is_sure = hit.sym && !jit_hit__doubt(&hit);
 	jit_timeline__exit(&lines);
-	TEST_ASSERT_VAL("a line from after the fork counts as inherited", ok);
+	return is_sure;
+}
+
+static int test__old_fork(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
+{
+	const struct stamp_clock counter_25mhz = { 0, 0, 25, 1000 }, unknown = {};
+
+	for (int shared = 0; shared < 2; shared++) {
+		TEST_ASSERT_VAL("earlier", is_inherited(FORKED_AT / 2, STAMP_CLOCK_SAME, shared));
+		TEST_ASSERT_VAL("later", !is_inherited(2 * FORKED_AT, STAMP_CLOCK_SAME, shared));
+		TEST_ASSERT_VAL("counter", !is_inherited(2 * FORKED_AT, counter_25mhz, shared));
+		TEST_ASSERT_VAL("undated", !is_inherited(/*listed_at=*/0, unknown, shared));
+	}
 	return TEST_OK;
 }
 

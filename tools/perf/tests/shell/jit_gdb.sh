@@ -20,6 +20,7 @@ build() {
 
 	cat > jit.c << 'EOF'
 #include <link.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -119,6 +120,10 @@ int main(int argc, char **argv)
 		} else if (!strcmp(*argv, "fork")) {
 			if (fork())
 				return wait(NULL) < 0;
+		} else if (!strcmp(*argv, "stop")) {
+			kill(getppid(), SIGSTOP);
+		} else if (!strcmp(*argv, "continue")) {
+			kill(getppid(), SIGCONT);
 		} else if (!strcmp(*argv, "ready")) {
 			printf("ready %d\n", getpid());
 			fflush(stdout);
@@ -206,14 +211,21 @@ test_unwind() {
 	[ "$callers" = run ] || fail "Its callers are: $callers"
 }
 
-# test_alternating [LAUNCHER...]
 test_alternating() {
 	local steps=()
 
 	for _ in {1..500}; do
 		steps+=(first register 0.002 unregister other register 0.002 unregister)
 	done
-	record_launched -- "$@" ./jit "${steps[@]}" && expect_names 0 0.5
+	record_launched -- ./jit "${steps[@]}" && expect_names 0 0.5
+}
+
+# test_held_up STEP...: perf never sees the first function, but is sure of the second once it has.
+test_held_up() {
+	record_launched -- ./jit "$@" stop register 0.1 unregister other register 0.1 \
+		continue 0.5 && expect_names 50 || return
+	perf script -i "$perf_data" -F ip,sym,doubt 2> /dev/null | grep -Eq '^ *- .* other$' ||
+		fail "No name is sure"
 }
 
 test_address_limit() {
@@ -298,9 +310,8 @@ run_case "Reused by code that is not registered" launched 45 ./jit first registe
 run_case "Replaced by a large image that differs in a name" launched 85 ./jit first.large \
 	register 0.3 unregister other.large register 0.3
 run_case "Replaced every 2 ms" test_alternating
-# shellcheck disable=SC2016 # For the workload's shell.
-run_case "The same, with a late first look" test_alternating \
-	sh -c 'kill -STOP $PPID; (sleep 0.3; kill -CONT $PPID) & exec "$@"' sh
+run_case "Replaced before the first poll" test_held_up first
+run_case "Replaced between two polls that are far apart" test_held_up first 0.2
 run_case "Inherited" launched 100 ./jit first register 0.1 fork 0.2
 run_case "Unregistered by a child" launched 45 ./jit first register 0.3 fork unregister other 0.2
 run_case "With little address space" test_address_limit

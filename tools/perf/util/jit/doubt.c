@@ -13,9 +13,9 @@ static bool jit_hit__is_overdue(const struct jit_hit *hit)
 	/* A buffer delays lines, but loses none. */
 	if (!hit->gen || (hit->gen->flags & JIT_GEN__IS_BUFFERED))
 		return false;
-	if (hit->gen->flags & JIT_GEN__IS_APPENDED)
+	if ((hit->gen->flags & JIT_GEN__IS_APPENDED) && (hit->is_late || !hit->has_no_history))
 		return hit->is_late;
-	/* A snapshot takes a moment to write, and to be seen. */
+	/* A snapshot or a list with no history shows one moment. Allow for the wait for a poll. */
 	return hit->seen_at != TIME_LATEST && hit->seen_at > hit->time &&
 	       hit->seen_at - hit->time > MAX_POLL_GAP_NS;
 }

@@ -45,8 +45,8 @@ static inline struct jit_source jit_source(int source)
 /**
  * struct stamp_clock - Two moments, by a listing's own clock and by that of the samples.
  *
- * All zeroes if the two clocks cannot be compared. CLOCK_MONOTONIC goes at the rate of the
- * samples' clock, so its two moments are 1 ns apart.
+ * All zeroes if the two clocks cannot be compared. For CLOCK_MONOTONIC only an offset is
+ * measured, which is stored as two moments 1 ns apart.
  */
 struct stamp_clock {
 	u64 old_stamp, old_time;

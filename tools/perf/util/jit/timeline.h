@@ -97,6 +97,8 @@ struct jit_hit {
 	/** @has_times: The line has a time of its own, which may be up to @grace ns late. */
 	bool has_times;
 	u64 grace;
+	/** @has_no_history: Code that came and went between two polls has left no line. */
+	bool has_no_history;
 	/** @is_open: The recording ends with @gen, whose writer may have had more lines to come. */
 	bool is_open;
 	/** @is_outdated: @gen is a snapshot, and the JIT is known to have gone on compiling. */

@@ -70,7 +70,7 @@ static const struct {
 		"Have it flush each line, or give it room so that it reuses no address",
 	},
 	[JIT_DOUBT__SHARED] = {
-		"shared", "several processes list their own code at these addresses in one file",
+		"shared", "other processes may have listed their own code there, in the same file",
 		"Have each process write a perf map of its own",
 	},
 	[JIT_DOUBT__LATE] = {

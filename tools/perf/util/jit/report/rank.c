@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Ask each listing of a process for a name, and rank the answers. */
-#include <linux/time64.h>
-
 #include "process.h"
 #include "symbol.h"
-
-#define SHORT_LIFE_NS (100 * NSEC_PER_MSEC)
 
 static bool listing__has_changed(struct jit_listing *listing)
 {
@@ -15,6 +11,7 @@ static bool listing__has_changed(struct jit_listing *listing)
 static struct jit_hit listing__adopt(struct jit_listing *listing, struct jit_hit hit)
 {
 	hit.listing = listing;
+	hit.has_no_history = listing->reporter->has_no_history;
 	/* A grace is in ns, so it is only for a line with its own time: polls may count rounds. */
 	if (hit.sym && hit.is_late && listing->reporter->grace && hit.absent_at == hit.seen_at)
 		hit.grace = listing->reporter->grace(hit.sym->name);
@@ -73,27 +70,10 @@ static struct jit_hit listing__weigh_exec(struct jit_listing *listing, struct ji
 		hit.order = next.order;
 		hit.sequel = JIT_SEQUEL__TAKEN;
 	} else if (was_used) {
-		/* The line is older than the exec. If the memory may be too, give no name. */
+		/* The line is about code of the old program, which had JIT memory here. */
 		hit = (struct jit_hit){ .is_lost = true };
 	}
 	return hit;
-}
-
-/*
- * The first poll of a list with no history misses the code that is gone by then. If what it
- * found was soon replaced too, earlier samples may well be in such code.
- */
-static bool listing__may_have_missed(const struct jit_listing *listing, const struct jit_hit *hit,
-				     u64 addr)
-{
-	struct jit_hit next;
-
-	if (!listing->reporter->has_no_history || hit->absent_at || hit->time > hit->seen_at)
-		return false;
-
-	next = jit_timeline__find_next(&listing->saved->evidence.lines, JIT_SPAN_ALL, addr,
-				       /*time=*/1);
-	return next.sym && next.absent_at < hit->seen_at + SHORT_LIFE_NS;
 }
 
 static struct jit_hit listing__find_polled(struct jit_listing *listing,
@@ -104,8 +84,6 @@ static struct jit_hit listing__find_polled(struct jit_listing *listing,
 
 	if (hit.is_open && !listing->saved->info.is_gone && listing__has_changed(listing))
 		hit = jit_hit__revise(hit, listing__find_live(listing, query));
-	if (hit.sym && listing__may_have_missed(listing, &hit, query->addr))
-		hit.has_rival = true;
 	if (query->pass == JIT_PASS__COUNT)
 		jit_evidence__count(&listing->saved->evidence, &hit);
 	if (hit.sym && hit.absent_at < exec_time && exec_time <= query->time)
@@ -122,7 +100,7 @@ static struct jit_hit listing__find_timed(struct jit_listing *listing,
 							    info->is_shared);
 
 	hit = listing__adopt(listing, hit);
-	/* With no since and no start_time, the fork has no time, and any line may be later. */
+	/* A worker that perf never saw alive may have been forked before any of the lines. */
 	hit.is_contested |= info->is_shared && query->is_private && !info->since &&
 			    !info->start_time;
 	/* What was listed after an exec is the next program's, which has begun the file anew. */

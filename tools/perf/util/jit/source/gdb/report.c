@@ -170,6 +170,8 @@ static void read_details(void *handle, u64 order, struct strbuf *out)
 static const struct jit_remedy remedies[] = {
 	REMEDY(NULL, COMPLETE, "Have the JIT register all its code, before that runs",
 	       .source = JIT_SOURCE__gdb),
+	REMEDY(NULL, REFRESH, "Give perf record a free CPU, and register code before it runs",
+	       .source = JIT_SOURCE__gdb),
 	{}
 };
 

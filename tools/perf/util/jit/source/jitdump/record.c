@@ -30,8 +30,10 @@ struct polled_dump {
 	u64 opened_at;
 	/* Why the file cannot be read, once that has been tried. */
 	const char *failure;
-	/* Its header may have another process's pid. Its process is in a time namespace. */
-	bool is_inherited, has_time_offset;
+	/* The dump may be an ancestor's. */
+	bool is_inherited;
+	/* The process is in a time namespace, so its CLOCK_MONOTONIC is not perf's. */
+	bool has_time_offset;
 	/* Its marker is a guess, and no header has borne that out so far. */
 	bool is_unproven;
 };
