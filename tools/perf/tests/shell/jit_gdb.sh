@@ -124,6 +124,8 @@ int main(int argc, char **argv)
 			kill(getppid(), SIGSTOP);
 		} else if (!strcmp(*argv, "continue")) {
 			kill(getppid(), SIGCONT);
+		} else if (!strcmp(*argv, "sleep")) {
+			usleep(200000);
 		} else if (!strcmp(*argv, "ready")) {
 			printf("ready %d\n", getpid());
 			fflush(stdout);
@@ -220,12 +222,14 @@ test_alternating() {
 	record_launched -- ./jit "${steps[@]}" && expect_names 0 0.5
 }
 
-# test_held_up STEP...: perf never sees the first function, but is sure of the second once it has.
+# test_held_up ARGUMENT...: perf never sees "first", but is sure of "other" once it has seen that.
 test_held_up() {
-	record_launched -- ./jit "$@" stop register 0.1 unregister other register 0.1 \
-		continue 0.5 && expect_names 50 || return
-	perf script -i "$perf_data" -F ip,sym,doubt 2> /dev/null | grep -Eq '^ *- .* other$' ||
-		fail "No name is sure"
+	local doubts
+
+	record_launched "$@" && expect_names 50 || return
+	doubts=$(perf script -i "$perf_data" -F ip,sym,doubt 2> /dev/null |
+		awk '$3 == "other" { print $1 }' | uniq | xargs)
+	[[ $doubts == *" -" ]] || fail "The doubts are: $doubts"
 }
 
 test_address_limit() {
@@ -310,8 +314,15 @@ run_case "Reused by code that is not registered" launched 45 ./jit first registe
 run_case "Replaced by a large image that differs in a name" launched 85 ./jit first.large \
 	register 0.3 unregister other.large register 0.3
 run_case "Replaced every 2 ms" test_alternating
-run_case "Replaced before the first poll" test_held_up first
-run_case "Replaced between two polls that are far apart" test_held_up first 0.2
+unseen=(stop register 0.1 unregister other register)
+run_case "Replaced before the first poll" test_held_up -- ./jit first "${unseen[@]}" 0.1 \
+	continue 0.5
+run_case "Replaced between two polls that are far apart" test_held_up -- ./jit first 0.2 \
+	"${unseen[@]}" 0.1 continue 0.5
+run_case "Replaced unseen, with no sample since" test_held_up -- ./jit first "${unseen[@]}" \
+	sleep continue sleep 0.5
+run_case "Replaced unseen, and samples have no time" test_held_up --per-thread -- ./jit first \
+	"${unseen[@]}" 0.1 continue 0.5
 run_case "Inherited" launched 100 ./jit first register 0.1 fork 0.2
 run_case "Unregistered by a child" launched 45 ./jit first register 0.3 fork unregister other 0.2
 run_case "With little address space" test_address_limit

@@ -13,9 +13,12 @@ static bool jit_hit__is_overdue(const struct jit_hit *hit)
 	/* A buffer delays lines, but loses none. */
 	if (!hit->gen || (hit->gen->flags & JIT_GEN__IS_BUFFERED))
 		return false;
-	if ((hit->gen->flags & JIT_GEN__IS_APPENDED) && (hit->is_late || !hit->has_no_history))
+	/* Until a poll saw this line, code that no poll saw may have had its address. */
+	if (hit->has_no_history)
+		return hit->time <= hit->seen_at;
+	if (hit->gen->flags & JIT_GEN__IS_APPENDED)
 		return hit->is_late;
-	/* A snapshot or a list with no history shows one moment. Allow for the wait for a poll. */
+	/* A snapshot takes a moment to write, and to be seen. */
 	return hit->seen_at != TIME_LATEST && hit->seen_at > hit->time &&
 	       hit->seen_at - hit->time > MAX_POLL_GAP_NS;
 }

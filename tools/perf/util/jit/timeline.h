@@ -97,7 +97,7 @@ struct jit_hit {
 	/** @has_times: The line has a time of its own, which may be up to @grace ns late. */
 	bool has_times;
 	u64 grace;
-	/** @has_no_history: Code that came and went between two polls has left no line. */
+	/** @has_no_history: The listing omits code that comes and goes between two polls. */
 	bool has_no_history;
 	/** @is_open: The recording ends with @gen, whose writer may have had more lines to come. */
 	bool is_open;

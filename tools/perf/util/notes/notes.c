@@ -15,6 +15,7 @@
 #include "intlist.h"
 #include "jit/evidence.h"
 #include "jit/report/names.h"
+#include "jit/report/reporter.h"
 #include "kept-files/table.h"
 #include "machine.h"
 #include "map.h"
@@ -175,11 +176,13 @@ static void format_doubts(struct note **notes, size_t nr, struct strbuf *out)
 
 	for (size_t i = 0; i < nr; i++) {
 		/*
-		 * A line with a time of its own is late if the runtime was asked while it ran.
-		 * Its name is wrong only if the code was replaced within those moments.
+		 * A line with a time of its own is late if the runtime was asked while it ran,
+		 * and one of a list with no history until the next poll. Its name is wrong only
+		 * if the code was replaced within those moments.
 		 */
 		bool is_likely = notes[i]->cause == JIT_DOUBT__LATE &&
-				 jit_source(notes[i]->source).has_times;
+				 (jit_source(notes[i]->source).has_times ||
+				  jit_reporter(notes[i]->source)->has_no_history);
 
 		percent += notes[i]->percent;
 		at_risk += notes[i]->percent / (is_likely ? 10 : 1);

@@ -282,7 +282,7 @@ void jit_process__mmap(struct thread *thread, struct map *map,
 	if (!names)
 		return;
 
-	/* An event with no time is synthesized. One after the init shows the final memory. */
+	/* An mmap with no time after FINISHED_INIT is from --tail-synthesize. */
 	if (!time && names->is_past_init && map_kind__may_be_jit(map__kind(map)))
 		names->has_tail_mmaps = true;
 

@@ -51,7 +51,7 @@ struct jit_process {
 	/** @exec_time: Of that exec, or 0. @before_exec: The memory that may have had JIT code. */
 	u64 exec_time;
 	struct address_ranges before_exec;
-	/** @knows_before_exec: False if @before_exec is only from events at the end. */
+	/** @knows_before_exec: False if only --tail-synthesize has told of @before_exec. */
 	bool knows_before_exec;
 	/** @parent: Whose memory it has a copy of, since @fork_time. */
 	struct jit_process *parent;
