@@ -81,7 +81,7 @@ test_top_says() {
 	start_runtime dotnet 6.0.3 || return
 	start_top "$target" --jit-enable
 	wait_for_top 'older than' || return
-	stop_top
+	stop_top || return
 	tail -n 2 "$top_out" | grep -q 'older than' || fail "$(tail -n 5 "$top_out")"
 }
 

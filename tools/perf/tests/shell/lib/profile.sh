@@ -64,7 +64,7 @@ run_case() {
 
 	shift
 	"$@" || status=$?
-	stop_top
+	stop_top || status=1
 	stop_workload
 	case $status in
 	0) echo "$title [Success]"; cases_passed=$((cases_passed + 1)) ;;
@@ -243,11 +243,13 @@ top_has_quit() {
 
 # By a key, as ThreadSanitizer can deadlock in the signal handler of perf top.
 stop_top() {
+	local status=0
+
 	[ -n "$top_job" ] || return 0
-	wait_until top_has_quit || kill -KILL "$top_job"
+	wait_until top_has_quit || { status=1; kill -KILL "$top_job"; }
 	wait "$top_job" 2> /dev/null
 	top_job=
-	return 0
+	return "$status"
 }
 
 # Prints how many screens have had a raw address with 10% of the samples or more.
@@ -274,6 +276,5 @@ top_shows() {
 
 	start_top "$1" "${@:3}"
 	wait_for_top "$2" || status=$?
-	stop_top
-	return "$status"
+	stop_top && return "$status"
 }
