@@ -232,6 +232,14 @@ test_held_up() {
 	[[ $doubts == *" -" ]] || fail "The doubts are: $doubts"
 }
 
+# The missed code has under 5% of the samples, which would be too few if they counted a tenth.
+test_held_up_note() {
+	record_launched -- ./jit first stop register 0.05 unregister other register 0.01 \
+		continue 2 || return
+	perf report -i "$perf_data" --stdio 2>&1 | grep -q 'names that may be wrong' ||
+		fail "The report has no note"
+}
+
 test_address_limit() {
 	! nm -D "$(command -v perf)" 2> /dev/null | grep -q __sanitizer_ ||
 		skip "a sanitizer needs more address space" || return
@@ -323,6 +331,7 @@ run_case "Replaced unseen, with no sample since" test_held_up -- ./jit first "${
 	sleep continue sleep 0.5
 run_case "Replaced unseen, and samples have no time" test_held_up --per-thread -- ./jit first \
 	"${unseen[@]}" 0.1 continue 0.5
+run_case "A note on code that was missed" test_held_up_note
 run_case "Inherited" launched 100 ./jit first register 0.1 fork 0.2
 run_case "Unregistered by a child" launched 45 ./jit first register 0.3 fork unregister other 0.2
 run_case "With little address space" test_address_limit

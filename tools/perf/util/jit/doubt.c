@@ -13,12 +13,9 @@ static bool jit_hit__is_overdue(const struct jit_hit *hit)
 	/* A buffer delays lines, but loses none. */
 	if (!hit->gen || (hit->gen->flags & JIT_GEN__IS_BUFFERED))
 		return false;
-	/* Until a poll saw this line, code that no poll saw may have had its address. */
-	if (hit->has_no_history)
-		return hit->time <= hit->seen_at;
-	if (hit->gen->flags & JIT_GEN__IS_APPENDED)
+	if ((hit->gen->flags & JIT_GEN__IS_APPENDED) && (hit->is_late || !hit->has_no_history))
 		return hit->is_late;
-	/* A snapshot takes a moment to write, and to be seen. */
+	/* A snapshot, like a list with no history, omits the code that was there before. */
 	return hit->seen_at != TIME_LATEST && hit->seen_at > hit->time &&
 	       hit->seen_at - hit->time > MAX_POLL_GAP_NS;
 }
@@ -61,5 +58,10 @@ enum jit_doubt jit_hit__doubt(const struct jit_hit *hit)
 		return JIT_DOUBT__CUT;
 	if (hit->is_remapped)
 		return JIT_DOUBT__REMAPPED;
-	return hit->may_predate_file ? JIT_DOUBT__IN_FILE : JIT_DOUBT__NONE;
+	if (hit->may_predate_file)
+		return JIT_DOUBT__IN_FILE;
+	/* This allows for no gap: the samples' clock can stand still, or count rounds. */
+	if (hit->has_no_history && hit->gen && can_be_late && hit->time <= hit->seen_at)
+		return JIT_DOUBT__UNSEEN;
+	return JIT_DOUBT__NONE;
 }

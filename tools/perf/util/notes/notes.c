@@ -15,7 +15,6 @@
 #include "intlist.h"
 #include "jit/evidence.h"
 #include "jit/report/names.h"
-#include "jit/report/reporter.h"
 #include "kept-files/table.h"
 #include "machine.h"
 #include "map.h"
@@ -98,6 +97,10 @@ static const struct {
 		"cut", "its jitdump breaks off before the samples, and may lack later code",
 		NULL,
 	},
+	[JIT_DOUBT__UNSEEN] = {
+		"unseen", "perf saw that code only at the next poll, and not what ran before",
+		NULL,
+	},
 	[CAUSE_NO_MAP] = { .cause = "there is no perf map in /tmp" },
 	[CAUSE_MAP_REFUSED] = {
 		.cause = "its perf map was refused:\n  ",
@@ -176,13 +179,12 @@ static void format_doubts(struct note **notes, size_t nr, struct strbuf *out)
 
 	for (size_t i = 0; i < nr; i++) {
 		/*
-		 * A line with a time of its own is late if the runtime was asked while it ran,
-		 * and one of a list with no history until the next poll. Its name is wrong only
-		 * if the code was replaced within those moments.
+		 * A line with a time of its own is late if the runtime was asked while it ran.
+		 * Its name, like an unseen one, is wrong only if the code was replaced just then.
 		 */
-		bool is_likely = notes[i]->cause == JIT_DOUBT__LATE &&
-				 (jit_source(notes[i]->source).has_times ||
-				  jit_reporter(notes[i]->source)->has_no_history);
+		bool is_likely = notes[i]->cause == JIT_DOUBT__UNSEEN ||
+				 (notes[i]->cause == JIT_DOUBT__LATE &&
+				  jit_source(notes[i]->source).has_times);
 
 		percent += notes[i]->percent;
 		at_risk += notes[i]->percent / (is_likely ? 10 : 1);

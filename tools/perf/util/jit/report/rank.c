@@ -100,7 +100,7 @@ static struct jit_hit listing__find_timed(struct jit_listing *listing,
 							    info->is_shared);
 
 	hit = listing__adopt(listing, hit);
-	/* With neither a fork event nor a start time, any line may be from after the fork. */
+	/* With no time for the fork, any line may be for code that only a sibling has. */
 	hit.is_contested |= info->is_shared && query->is_private && !info->since &&
 			    !info->start_time;
 	/* What was listed after an exec is the next program's, which has begun the file anew. */
