@@ -12,11 +12,6 @@ SCRIPT_OPTIONS = ("--max-stack", "2000", "-F", "comm,ip,sym,dso")
 FRAME = re.compile(r"\t *([0-9a-f]+) (.*?)(?: \(([/\[].*|inlined)\))?")
 OURS = re.compile(r"Tree(?:\$\w)?\.(t|t_\w+|run)\(")
 THREAD_ENTRY = re.compile(r"start_thread|clone3?$|thread_native_entry|java_start")
-# Code that only one method of the tree calls. The JDK's own methods use such tables too.
-CALLERS = {
-    r"[iv]table ": "t_megaN",
-    r"Java_Tree_t_": "t_jniN_native",
-}
 LINES = {name: number for number, line in
          enumerate((PROGRAMS / "Tree.java").read_text().splitlines(), 1)
          for name in re.findall(r"\b(t|t_\w+|run)\([\w ,]*\)(?: throws \w+)? \{", line)}
@@ -63,37 +58,44 @@ def callers_of(method: str) -> list[str]:
     return [caller, *callers_of(caller)]
 
 
-def may_call(method: str, stub: Frame) -> bool:
-    if re.search("StubRoutines|subtype_check", stub.symbol):
-        return method.startswith("t_")
-    return all(method == caller for pattern, caller in CALLERS.items()
-               if re.match(pattern, stub.symbol))
+def caller_of_stub(chain: list[Frame]) -> str | None:
+    """The method that must come next, if the sample is in code that only one calls."""
+    if chain[0].symbol.startswith("Java_Tree_t_"):
+        return "t_jniN_native"
+    # The JDK's own methods use these tables too.
+    if re.match("[iv]table ", chain[0].symbol) and chain[1:] and OURS.match(chain[1].symbol):
+        return "t_megaN"
+    return None
 
 
 def judge(chain: list[Frame]) -> str:
     """One of "whole", "cut", "anonymous", "wrong line" and "wrong caller"."""
-    due: list[str] | None = None
-    # A frame with no name can stand for several methods, as it can have some inlined.
-    may_skip = False
-    for place, frame in enumerate(chain):
-        # A virtual thread gets its frames back a few at a time. This stands for the rest.
-        if due and "continuation stubs" in frame.symbol and not may_skip:
+    first = caller_of_stub(chain)
+    # The methods that have yet to come, and how many of them may be in frames with no name.
+    due = [first, *callers_of(first)] if first else None
+    hidden = 0
+    is_in_stub = bool(re.search("StubRoutines|subtype_check", chain[0].symbol))
+    for frame in chain:
+        # A virtual thread gets its frames back a few at a time. The stub stands for the rest.
+        if due and len(due) > hidden and re.search("continuation ?stubs", frame.symbol):
             return "cut"
-        may_skip = may_skip or frame.is_anonymous
+        if frame.is_anonymous:
+            # Compiled code can have any number of methods inlined.
+            hidden += 1 if frame.symbol == "Interpreter" else len(LINES)
         if not (found := OURS.match(frame.symbol)):
             continue
         method = found[1]
-        if due is not None and method not in (due if may_skip else due[:1]):
+        if due is not None and method not in due[:hidden + 1]:
             return "wrong caller"
-        if place == 1 and not may_call(method, chain[0]):
+        if due is None and is_in_stub and not hidden and not method.startswith("t_"):
             return "wrong caller"
         # A prologue, a stub at the end of a method, and a native method have no line.
         number = frame.line.partition("Tree.java:")[2]
         if number not in ("", "0", str(LINES.get(method))) and "megaN_" not in method:
             return "wrong line"
-        due, may_skip = callers_of(method), False
+        due, hidden = callers_of(method), 0
     if not reaches_entry(chain):
         return "cut"
-    if due and not may_skip:
+    if due and len(due) > hidden:
         return "wrong caller"
     return "anonymous" if any(frame.is_anonymous for frame in chain) else "whole"
