@@ -124,6 +124,14 @@ int main(int argc, char **argv)
 			kill(getppid(), SIGSTOP);
 		} else if (!strcmp(*argv, "continue")) {
 			kill(getppid(), SIGCONT);
+		} else if (!strcmp(*argv, "continue-after-exit")) {
+			pid_t perf = getppid(), self = getpid();
+
+			if (fork())
+				continue;
+			while (getppid() == self)
+				usleep(1000);
+			return kill(perf, SIGCONT);
 		} else if (!strcmp(*argv, "sleep")) {
 			usleep(200000);
 		} else if (!strcmp(*argv, "ready")) {
@@ -229,15 +237,31 @@ test_held_up() {
 	record_launched "$@" && expect_names 50 || return
 	doubts=$(perf script -i "$perf_data" -F ip,sym,doubt 2> /dev/null |
 		awk '$3 == "other" { print $1 }' | uniq | xargs)
-	[[ $doubts == *" -" ]] || fail "The doubts are: $doubts"
+	[[ $doubts == *" -"* ]] || fail "The doubts are: $doubts"
 }
 
-# The missed code has under 5% of the samples, which would be too few if they counted a tenth.
-test_held_up_note() {
-	record_launched -- ./jit first stop register 0.05 unregister other register 0.01 \
-		continue 2 || return
-	perf report -i "$perf_data" --stdio 2>&1 | grep -q 'names that may be wrong' ||
-		fail "The report has no note"
+has_note() {
+	perf report -i "$perf_data" --stdio 2>&1 | grep -q 'names that may be wrong'
+}
+
+# test_missed STEP...: they give the missed code under 5% of the samples, too few for a note
+# if they counted a tenth.
+test_missed() {
+	launched 90 ./jit "$@" || return
+	has_note || fail "The report has no note"
+}
+
+# A busy machine can add other doubts, so the doubts that there are decide about the note.
+test_unseen() {
+	local per_mille
+
+	launched 100 ./jit first register 0.4 || return
+	per_mille=$(perf script -i "$perf_data" -F doubt 2> /dev/null | awk '
+		$1 == "unseen" { unseen++; next }
+		$1 != "-" { other++ }
+		END { if (unseen) print int((unseen * 100 + other * 1000) / NR) }')
+	[ -n "$per_mille" ] || fail "No sample is unseen" || return
+	[ "$per_mille" -ge 4 ] || ! has_note || fail "The report has a note"
 }
 
 test_address_limit() {
@@ -331,7 +355,12 @@ run_case "Replaced unseen, with no sample since" test_held_up -- ./jit first "${
 	sleep continue sleep 0.5
 run_case "Replaced unseen, and samples have no time" test_held_up --per-thread -- ./jit first \
 	"${unseen[@]}" 0.1 continue 0.5
-run_case "A note on code that was missed" test_held_up_note
+run_case "A note on code that was missed" test_missed first stop register 0.05 unregister other \
+	register 0.01 continue 2
+last=(first register 2 stop unregister other register 0.06)
+run_case "Replaced after the last poll, before an exit" test_missed "${last[@]}" continue-after-exit
+run_case "Replaced after the last poll, before an exec" test_missed "${last[@]}" exec continue
+run_case "No note on the first and last samples" test_unseen
 run_case "Inherited" launched 100 ./jit first register 0.1 fork 0.2
 run_case "Unregistered by a child" launched 45 ./jit first register 0.3 fork unregister other 0.2
 run_case "With little address space" test_address_limit

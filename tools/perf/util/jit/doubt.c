@@ -13,9 +13,10 @@ static bool jit_hit__is_overdue(const struct jit_hit *hit)
 	/* A buffer delays lines, but loses none. */
 	if (!hit->gen || (hit->gen->flags & JIT_GEN__IS_BUFFERED))
 		return false;
+	/* A log lists all code, so only a line that was written after the sample is suspect. */
 	if ((hit->gen->flags & JIT_GEN__IS_APPENDED) && (hit->is_late || !hit->has_no_history))
 		return hit->is_late;
-	/* A snapshot, like a list with no history, omits the code that was there before. */
+	/* A snapshot or a list with no history omits code that came and went in a long gap. */
 	return hit->seen_at != TIME_LATEST && hit->seen_at > hit->time &&
 	       hit->seen_at - hit->time > MAX_POLL_GAP_NS;
 }
@@ -52,7 +53,7 @@ enum jit_doubt jit_hit__doubt(const struct jit_hit *hit)
 
 	if (hit->is_behind || (hit->is_open && (flags & JIT_GEN__IS_UNFLUSHED)))
 		return JIT_DOUBT__BUFFERED;
-	if (hit->is_open && hit->is_outdated)
+	if ((hit->is_open && hit->is_outdated) || hit->past_last_poll > MAX_POLL_GAP_NS)
 		return JIT_DOUBT__STALE;
 	if (hit->is_cut)
 		return JIT_DOUBT__CUT;
@@ -60,8 +61,9 @@ enum jit_doubt jit_hit__doubt(const struct jit_hit *hit)
 		return JIT_DOUBT__REMAPPED;
 	if (hit->may_predate_file)
 		return JIT_DOUBT__IN_FILE;
-	/* This allows for no gap: the samples' clock can stand still, or count rounds. */
-	if (hit->has_no_history && hit->gen && can_be_late && hit->time <= hit->seen_at)
+	/* Even a short gap is a doubt, as the samples' clock can stand still or count rounds. */
+	if (hit->has_no_history && hit->gen && can_be_late &&
+	    (hit->time <= hit->seen_at || hit->past_last_poll))
 		return JIT_DOUBT__UNSEEN;
 	return JIT_DOUBT__NONE;
 }

@@ -79,7 +79,7 @@ enum jit_doubt {
 	JIT_DOUBT__IN_FILE,
 	/** @JIT_DOUBT__CUT: The listing ends before the sample, and may lack later code. */
 	JIT_DOUBT__CUT,
-	/** @JIT_DOUBT__UNSEEN: Only the next poll saw the code, in a list with no history. */
+	/** @JIT_DOUBT__UNSEEN: A list with no history had the code just before, or just after. */
 	JIT_DOUBT__UNSEEN,
 	JIT_DOUBT__NR,
 };

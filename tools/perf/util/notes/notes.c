@@ -98,7 +98,7 @@ static const struct {
 		NULL,
 	},
 	[JIT_DOUBT__UNSEEN] = {
-		"unseen", "perf saw that code only at the next poll, and not what ran before",
+		"unseen", "their code was seen only by a poll just before or just after them",
 		NULL,
 	},
 	[CAUSE_NO_MAP] = { .cause = "there is no perf map in /tmp" },
@@ -179,8 +179,8 @@ static void format_doubts(struct note **notes, size_t nr, struct strbuf *out)
 
 	for (size_t i = 0; i < nr; i++) {
 		/*
-		 * A line with a time of its own is late if the runtime was asked while it ran.
-		 * Its name, like an unseen one, is wrong only if the code was replaced just then.
+		 * A jitdump that is turned on in a running process lists its older code late. Such
+		 * a name, like an unseen one, is wrong only if the code was replaced in the gap.
 		 */
 		bool is_likely = notes[i]->cause == JIT_DOUBT__UNSEEN ||
 				 (notes[i]->cause == JIT_DOUBT__LATE &&

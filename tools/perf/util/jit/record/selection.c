@@ -570,6 +570,7 @@ static void selection__begin_work(struct selection *selection)
 	memcpy(info, &work->state.info, offsetof(struct listing_info, absent_at));
 	info->has_code = selection->selector->saver;
 	info->is_shared |= work->state.info.is_shared;
+	info->cut_at = work->state.info.cut_at ?: info->cut_at;
 	selection->is_sampled |= work->state.is_sampled;
 
 	if (!selection__has_given_up(selection) &&

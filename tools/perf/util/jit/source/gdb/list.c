@@ -464,7 +464,7 @@ static bool list__compare(struct gdb_list *list, int fd, const struct heads *hea
 
 	list->nr_torn = problem && is_alive ? list->nr_torn + 1 : 0;
 	if (!list->nr_torn)
-		return !is_alive || !walk.nr_new;
+		return is_alive && !walk.nr_new;
 	/* A JIT that is busy can tear each walk. */
 	if (!is_last_try || (after.stamp != heads->stamp && list->nr_steps <= MAX_ENTRIES))
 		return false;
@@ -517,7 +517,7 @@ enum gdb_update gdb_list__update(struct gdb_list *list, int fd, bool is_urgent)
 
 	list__retire(list, now);
 	if (!list__read_heads(list, fd, &heads))
-		return GDB_UPDATE__QUICK;
+		return GDB_UPDATE__GONE;
 	if (!is_urgent && now - list->read_at < list->nr_bytes * BYTE_NS)
 		return GDB_UPDATE__PUT_OFF;
 

@@ -80,6 +80,8 @@ enum gdb_update {
 	GDB_UPDATE__ROUTINE,
 	/** @GDB_UPDATE__PUT_OFF: There are changes that a later update has to read. */
 	GDB_UPDATE__PUT_OFF,
+	/** @GDB_UPDATE__GONE: The process's memory is gone, and any changes with it. */
+	GDB_UPDATE__GONE,
 };
 
 /* The copies of images are charged to @memory. Returns NULL with no memory. */

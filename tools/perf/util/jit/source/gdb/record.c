@@ -24,6 +24,8 @@ struct polled_list {
 	size_t nr_lines, nr_files;
 	/* The poll before the last walk. */
 	u64 walked_at;
+	/* The last poll that read the list, if a later one could not. Or 0. */
+	u64 cut_at;
 	/* When its memory could not be opened, by rdclock(), or 0. */
 	u64 denied_at;
 	/* @is_heir: An ancestor's list has lines, which may be about code that it has inherited. */
@@ -58,11 +60,13 @@ static void runs_jit_code(struct followed *followed)
 	listing->file.finder.may_hold = NULL;
 }
 
-static void describe(const struct polled_listing *listing __maybe_unused,
-		     struct listing_state *state)
+static void describe(const struct polled_listing *listing, struct listing_state *state)
 {
+	const struct polled_list *polled = (const void *)listing;
+
 	/* With no key, a report would take the listing for a file that goes by the pid. */
 	state->info.key = 1;
+	state->info.cut_at = polled->cut_at;
 	state->gen_flags = JIT_GEN__IS_APPENDED;
 }
 
@@ -127,6 +131,7 @@ static struct poll_result poll_list(struct polled_listing *listing,
 	enum gdb_update update;
 
 	listing->is_unsettled = false;
+	polled->cut_at = polled->cut_at ?: listing->polled_at ?: 1;
 	if (!polled_list__open(polled, list))
 		return result;
 
@@ -141,6 +146,8 @@ static struct poll_result poll_list(struct polled_listing *listing,
 	polled->has_problem = list->problem;
 	mutex_unlock(&list->lock);
 
+	if (update != GDB_UPDATE__GONE)
+		polled->cut_at = 0;
 	if (update == GDB_UPDATE__ROUTINE)
 		result.batch.absent_at = polled->walked_at;
 	if (update == GDB_UPDATE__ROUTINE || update == GDB_UPDATE__PROMPTED)
