@@ -120,6 +120,9 @@ int main(int argc, char **argv)
 		} else if (!strcmp(*argv, "fork")) {
 			if (fork())
 				return wait(NULL) < 0;
+		} else if (!strcmp(*argv, "fork-and-continue")) {
+			if (fork())
+				return wait(NULL) < 0 || kill(getppid(), SIGCONT) || usleep(200000);
 		} else if (!strcmp(*argv, "stop")) {
 			kill(getppid(), SIGSTOP);
 		} else if (!strcmp(*argv, "continue")) {
@@ -244,24 +247,26 @@ has_note() {
 	perf report -i "$perf_data" --stdio 2>&1 | grep -q 'names that may be wrong'
 }
 
-# test_missed STEP...: they give the missed code under 5% of the samples, too few for a note
-# if they counted a tenth.
+# test_missed STEP...: perf misses code that has 0.5% to 5% of the samples. That is enough for a
+# note only if they count in full.
 test_missed() {
 	launched 90 ./jit "$@" || return
 	has_note || fail "The report has no note"
 }
 
-# A busy machine can add other doubts, so the doubts that there are decide about the note.
+# The first and the last samples are unseen. They count a tenth, and a note takes 0.5% in all.
 test_unseen() {
 	local per_mille
 
-	launched 100 ./jit first register 0.4 || return
-	per_mille=$(perf script -i "$perf_data" -F doubt 2> /dev/null | awk '
-		$1 == "unseen" { unseen++; next }
-		$1 != "-" { other++ }
-		END { if (unseen) print int((unseen * 100 + other * 1000) / NR) }')
-	[ -n "$per_mille" ] || fail "No sample is unseen" || return
-	[ "$per_mille" -ge 4 ] || ! has_note || fail "The report has a note"
+	launched 100 ./jit first register 0.6 sleep 0.004 || return
+	perf script -i "$perf_data" -F ip,sym,doubt 2> /dev/null |
+		awk '$3 == "first" { print $1 }' > doubts
+	[ "$(head -n 1 doubts)" != - ] || fail "The first sample is sure" || return
+	[[ $(uniq doubts | xargs) != *"- stale"* ]] || fail "Stale after a sleep" || return
+	per_mille=$(awk '$1 != "-" { sum += $1 == "unseen" ? 1 : 10 }
+			 END { print int(sum * 100 / NR) }' doubts)
+	[ "$per_mille" -lt 4 ] || skip "perf was held up, which is a reason for a note" || return
+	! has_note || fail "The report has a note"
 }
 
 test_address_limit() {
@@ -359,7 +364,9 @@ run_case "A note on code that was missed" test_missed first stop register 0.05 u
 	register 0.01 continue 2
 last=(first register 2 stop unregister other register 0.06)
 run_case "Replaced after the last poll, before an exit" test_missed "${last[@]}" continue-after-exit
-run_case "Replaced after the last poll, before an exec" test_missed "${last[@]}" exec continue
+run_case "Replaced after the last poll, before an exec" test_missed "${last[@]}" exec continue sleep
+run_case "Replaced by a child that is never polled" test_missed first register 2 stop \
+	fork-and-continue unregister other register 0.06
 run_case "No note on the first and last samples" test_unseen
 run_case "Inherited" launched 100 ./jit first register 0.1 fork 0.2
 run_case "Unregistered by a child" launched 45 ./jit first register 0.3 fork unregister other 0.2

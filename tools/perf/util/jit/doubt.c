@@ -53,7 +53,7 @@ enum jit_doubt jit_hit__doubt(const struct jit_hit *hit)
 
 	if (hit->is_behind || (hit->is_open && (flags & JIT_GEN__IS_UNFLUSHED)))
 		return JIT_DOUBT__BUFFERED;
-	if ((hit->is_open && hit->is_outdated) || hit->past_last_poll > MAX_POLL_GAP_NS)
+	if ((hit->is_open && hit->is_outdated) || hit->unpolled_for > MAX_POLL_GAP_NS)
 		return JIT_DOUBT__STALE;
 	if (hit->is_cut)
 		return JIT_DOUBT__CUT;
@@ -63,7 +63,7 @@ enum jit_doubt jit_hit__doubt(const struct jit_hit *hit)
 		return JIT_DOUBT__IN_FILE;
 	/* Even a short gap is a doubt, as the samples' clock can stand still or count rounds. */
 	if (hit->has_no_history && hit->gen && can_be_late &&
-	    (hit->time <= hit->seen_at || hit->past_last_poll))
+	    (hit->time <= hit->seen_at || hit->is_unpolled))
 		return JIT_DOUBT__UNSEEN;
 	return JIT_DOUBT__NONE;
 }

@@ -69,7 +69,7 @@ enum jit_doubt {
 	JIT_DOUBT__SHARED,
 	/** @JIT_DOUBT__LATE: The name was given after the sample, maybe to other code. */
 	JIT_DOUBT__LATE,
-	/** @JIT_DOUBT__STALE: The name is from a snapshot that is older than the sample. */
+	/** @JIT_DOUBT__STALE: The name is from a snapshot or a poll well before the sample. */
 	JIT_DOUBT__STALE,
 	/** @JIT_DOUBT__REMAPPED: The memory was mapped anew since the name was given. */
 	JIT_DOUBT__REMAPPED,
@@ -79,7 +79,7 @@ enum jit_doubt {
 	JIT_DOUBT__IN_FILE,
 	/** @JIT_DOUBT__CUT: The listing ends before the sample, and may lack later code. */
 	JIT_DOUBT__CUT,
-	/** @JIT_DOUBT__UNSEEN: A list with no history had the code just before, or just after. */
+	/** @JIT_DOUBT__UNSEEN: The sample is before the code's first poll, or after the last. */
 	JIT_DOUBT__UNSEEN,
 	JIT_DOUBT__NR,
 };

@@ -99,8 +99,10 @@ struct jit_hit {
 	u64 grace;
 	/** @has_no_history: The listing omits code that comes and goes between two polls. */
 	bool has_no_history;
-	/** @past_last_poll: How long before @time the listing was last polled, if never again. */
-	u64 past_last_poll;
+	/** @is_unpolled: No poll after the sample could read such a listing of its process. */
+	bool is_unpolled;
+	/** @unpolled_for: The time since the process's first sample with @is_unpolled. */
+	u64 unpolled_for;
 	/** @is_open: The recording ends with @gen, whose writer may have had more lines to come. */
 	bool is_open;
 	/** @is_outdated: @gen is a snapshot, and the JIT is known to have gone on compiling. */

@@ -98,7 +98,7 @@ static const struct {
 		NULL,
 	},
 	[JIT_DOUBT__UNSEEN] = {
-		"unseen", "their code was seen only by a poll just before or just after them",
+		"unseen", "they came before the first poll that saw their code, or after the last",
 		NULL,
 	},
 	[CAUSE_NO_MAP] = { .cause = "there is no perf map in /tmp" },

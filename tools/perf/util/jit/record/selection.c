@@ -566,11 +566,12 @@ static void selection__begin_work(struct selection *selection)
 	struct selection_update *work = &selection->work;
 	struct listing_info *info = &selection->info;
 
-	/* The fields from absent_at on are the selection's to find out. */
+	/* Take only the fields that the source sets. The selection finds out the rest. */
 	memcpy(info, &work->state.info, offsetof(struct listing_info, absent_at));
 	info->has_code = selection->selector->saver;
 	info->is_shared |= work->state.info.is_shared;
-	info->cut_at = work->state.info.cut_at ?: info->cut_at;
+	if (!jit_source(info->source).has_times)
+		info->cut_at = work->state.info.cut_at;
 	selection->is_sampled |= work->state.is_sampled;
 
 	if (!selection__has_given_up(selection) &&

@@ -60,6 +60,8 @@ static bool find_in_family(struct jit_names *names, struct jit_process *process,
 		    (!holds_for_fork(&hit, query.time) || is_superseded(hit.listing, heir)))
 			break;
 
+		/* An ancestor's polls do not show what a child has done to its copy of the code. */
+		hit.is_unpolled |= depth && query.is_private && hit.has_no_history && hit.gen;
 		/* Until a process wrote its line, it may have run the code that it inherited. */
 		if (hit.sym && (!best->sym || !hit.is_late))
 			*best = hit;
@@ -91,6 +93,14 @@ static bool was_remapped(struct jit_process *process, const struct jit_hit *hit,
 
 	return time != TIME_LATEST && time <= query->sample_time &&
 	       last->changed_at + 2 * JIT_GEN_DELAY_NS < time;
+}
+
+/* A process is polled only while it runs, so the time that it slept before is no gap. */
+static u64 jit_process__unpolled_for(struct jit_process *process, u64 sample_time)
+{
+	if (!process->unpolled_since || sample_time < process->unpolled_since)
+		process->unpolled_since = sample_time;
+	return sample_time - process->unpolled_since;
 }
 
 /* A line may be about JIT code whose place the file of @map has taken. */
@@ -145,6 +155,8 @@ static struct jit_name jit_process__name(struct jit_process *process, struct jit
 	if (!hit.sym)
 		return (struct jit_name){ .dso = dso__get(process->dso) };
 
+	if (hit.is_unpolled)
+		hit.unpolled_for = jit_process__unpolled_for(process, query->sample_time);
 	hit.is_remapped |= was_remapped(process, &hit, query);
 	name = (struct jit_name){ hit.sym, hit.listing->process->dso, jit_hit__doubt(&hit) };
 	/* See struct jit_function for why these lines need a dso of their own. */

@@ -64,6 +64,8 @@ struct jit_process {
 	struct perf_map_ranges remaps;
 	u64 *remap_times;
 	size_t allocated;
+	/** @unpolled_since: The time of its first sample that no poll came after, or 0. */
+	u64 unpolled_since;
 	/** @may_have_listing, @nr_checks: For jit_process__may_have_listing(). */
 	bool may_have_listing;
 	unsigned int nr_checks;

@@ -82,8 +82,7 @@ static struct jit_hit listing__find_polled(struct jit_listing *listing,
 	struct jit_hit hit = jit_evidence__find(&listing->saved->evidence, query);
 	u64 exec_time = listing->process->exec_time, cut_at = listing->saved->info.cut_at;
 
-	if (cut_at && cut_at < query->time)
-		hit.past_last_poll = query->time - cut_at;
+	hit.is_unpolled = cut_at && cut_at < query->time;
 	if (hit.is_open && !listing->saved->info.is_gone && listing__has_changed(listing))
 		hit = jit_hit__revise(hit, listing__find_live(listing, query));
 	if (query->pass == JIT_PASS__COUNT)

@@ -429,7 +429,7 @@ static const char *list__walk(struct gdb_list *list, int fd, const struct heads 
 	return problem;
 }
 
-/* Returns false if the walk has to be repeated: the lists changed under it, or it left images. */
+/* Returns false if the walk may lack images: it left some, or the lists changed or went away. */
 static bool list__compare(struct gdb_list *list, int fd, const struct heads *heads, bool is_urgent)
 {
 	struct gdb_image *image, *next;

@@ -127,11 +127,13 @@ static struct poll_result poll_list(struct polled_listing *listing,
 {
 	struct polled_list *polled = (void *)listing;
 	struct gdb_list *list = listing->file.fixed_arg;
-	struct poll_result result = { .batch.absent_at = listing->polled_at };
+	u64 read_at = listing->exists && polled->cut_at ? polled->cut_at : listing->polled_at;
+	struct poll_result result = { .batch.absent_at = read_at };
 	enum gdb_update update;
 
 	listing->is_unsettled = false;
-	polled->cut_at = polled->cut_at ?: listing->polled_at ?: 1;
+	/* The cut stands unless this poll reads the list. A time of 0 would mean no cut. */
+	polled->cut_at = read_at ?: 1;
 	if (!polled_list__open(polled, list))
 		return result;
 
