@@ -117,6 +117,10 @@ int main(int argc, char **argv)
 			entry.next = calloc(1, sizeof(entry));
 		} else if (!strcmp(*argv, "private")) {
 			prctl(PR_SET_DUMPABLE, 0);
+		} else if (!strcmp(*argv, "shared")) {
+			if (mmap(code, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+				 MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+				return 2;
 		} else if (!strcmp(*argv, "fork")) {
 			if (fork())
 				return wait(NULL) < 0;
@@ -233,13 +237,25 @@ test_alternating() {
 	record_launched -- ./jit "${steps[@]}" && expect_names 0 0.5
 }
 
+# list_doubts NAME: write the doubt of each sample with that name to the file "doubts".
+list_doubts() {
+	perf script -i "$perf_data" -F ip,sym,doubt 2> /dev/null |
+		awk -v name="$1" '$3 == name { print $1 }' > doubts
+}
+
+# test_sure STEP...: all samples are in "first", and perf is sure of most.
+test_sure() {
+	launched 100 ./jit "$@" && list_doubts first || return
+	[ $(($(grep -cx -- - doubts) * 2)) -gt "$(wc -l < doubts)" ] ||
+		fail "The doubts are: $(uniq -c doubts | xargs)"
+}
+
 # test_held_up ARGUMENT...: perf never sees "first", but is sure of "other" once it has seen that.
 test_held_up() {
 	local doubts
 
-	record_launched "$@" && expect_names 50 || return
-	doubts=$(perf script -i "$perf_data" -F ip,sym,doubt 2> /dev/null |
-		awk '$3 == "other" { print $1 }' | uniq | xargs)
+	record_launched "$@" && expect_names 50 && list_doubts other || return
+	doubts=$(uniq doubts | xargs)
 	[[ $doubts == *" -"* ]] || fail "The doubts are: $doubts"
 }
 
@@ -258,9 +274,7 @@ test_missed() {
 test_unseen() {
 	local per_mille
 
-	launched 100 ./jit first register 0.6 sleep 0.004 || return
-	perf script -i "$perf_data" -F ip,sym,doubt 2> /dev/null |
-		awk '$3 == "first" { print $1 }' > doubts
+	test_sure first register 0.6 sleep 0.004 || return
 	[ "$(head -n 1 doubts)" != - ] || fail "The first sample is sure" || return
 	[[ $(uniq doubts | xargs) != *"- stale"* ]] || fail "Stale after a sleep" || return
 	per_mille=$(awk '$1 != "-" { sum += $1 == "unseen" ? 1 : 10 }
@@ -367,8 +381,11 @@ run_case "Replaced after the last poll, before an exit" test_missed "${last[@]}"
 run_case "Replaced after the last poll, before an exec" test_missed "${last[@]}" exec continue sleep
 run_case "Replaced by a child that is never polled" test_missed first register 2 stop \
 	fork-and-continue unregister other register 0.06
+run_case "The same in shared memory" test_missed shared first register 2 stop \
+	fork-and-continue unregister other register 0.06
 run_case "No note on the first and last samples" test_unseen
-run_case "Inherited" launched 100 ./jit first register 0.1 fork 0.2
+run_case "Inherited" test_sure first register 0.1 fork 0.6
+run_case "Inherited in shared memory" test_sure shared first register 0.1 fork 0.6
 run_case "Unregistered by a child" launched 45 ./jit first register 0.3 fork unregister other 0.2
 run_case "With little address space" test_address_limit
 run_case "With no permission" test_denied

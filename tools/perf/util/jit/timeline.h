@@ -99,9 +99,9 @@ struct jit_hit {
 	u64 grace;
 	/** @has_no_history: The listing omits code that comes and goes between two polls. */
 	bool has_no_history;
-	/** @is_unpolled: No poll after the sample could read such a listing of its process. */
+	/** @is_unpolled: With @has_no_history, no later poll read the sampled process's list. */
 	bool is_unpolled;
-	/** @unpolled_for: The time since the process's first sample with @is_unpolled. */
+	/** @unpolled_for: The time since the process's first hit with @is_unpolled. */
 	u64 unpolled_for;
 	/** @is_open: The recording ends with @gen, whose writer may have had more lines to come. */
 	bool is_open;

@@ -138,7 +138,7 @@ void listing_index__read_name(struct listing_index *index, int fd, u32 entry, st
 
 /** struct listing_state - What the selection of a listing has to know besides its lines. */
 struct listing_state {
-	/** @info: The fields before absent_at, is_shared, and for lines with no times cut_at. */
+	/** @info: The fields before absent_at, and is_shared. Also cut_at, if lines are untimed. */
 	struct listing_info info;
 	/** @gen_flags, @shared_at: Of the current generation, as in struct jit_generation. */
 	u32 gen_flags;

@@ -27,14 +27,23 @@ static bool holds_for_fork(const struct jit_hit *hit, u64 fork_time)
 	       jit_hit__doubt(hit) != JIT_DOUBT__REUSED;
 }
 
-/* Has @heir, or a process between it and the ancestor, a complete listing in place of @listing? */
+/* Has @heir a complete listing of its own in place of @listing, which is an ancestor's? */
+static bool has_own_listing(const struct jit_process *heir, const struct jit_listing *listing)
+{
+	for (struct jit_listing *pos = heir->listings; pos; pos = pos->next) {
+		if (pos->source == listing->source && pos->reporter->is_complete &&
+		    pos->reporter->is_complete(pos))
+			return true;
+	}
+	return false;
+}
+
+/* Has @heir, or a process between it and the ancestor, such a listing? */
 static bool is_superseded(const struct jit_listing *listing, const struct jit_process *heir)
 {
-	for (; listing->reporter->is_complete && heir != listing->process; heir = heir->parent) {
-		for (struct jit_listing *pos = heir->listings; pos; pos = pos->next) {
-			if (pos->source == listing->source && pos->reporter->is_complete(pos))
-				return true;
-		}
+	for (; heir != listing->process; heir = heir->parent) {
+		if (has_own_listing(heir, listing))
+			return true;
 	}
 	return false;
 }
@@ -60,8 +69,9 @@ static bool find_in_family(struct jit_names *names, struct jit_process *process,
 		    (!holds_for_fork(&hit, query.time) || is_superseded(hit.listing, heir)))
 			break;
 
-		/* An ancestor's polls do not show what a child has done to its copy of the code. */
-		hit.is_unpolled |= depth && query.is_private && hit.has_no_history && hit.gen;
+		/* An ancestor's polls do not show what a child has done to the code. */
+		if (depth && hit.has_no_history && hit.gen && !has_own_listing(heir, hit.listing))
+			hit.is_unpolled = true;
 		/* Until a process wrote its line, it may have run the code that it inherited. */
 		if (hit.sym && (!best->sym || !hit.is_late))
 			*best = hit;
@@ -95,7 +105,7 @@ static bool was_remapped(struct jit_process *process, const struct jit_hit *hit,
 	       last->changed_at + 2 * JIT_GEN_DELAY_NS < time;
 }
 
-/* A process is polled only while it runs, so the time that it slept before is no gap. */
+/* Only a process's samples cause polls, so the time that it slept before them is no gap. */
 static u64 jit_process__unpolled_for(struct jit_process *process, u64 sample_time)
 {
 	if (!process->unpolled_since || sample_time < process->unpolled_since)

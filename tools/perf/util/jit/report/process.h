@@ -64,7 +64,7 @@ struct jit_process {
 	struct perf_map_ranges remaps;
 	u64 *remap_times;
 	size_t allocated;
-	/** @unpolled_since: The time of its first sample that no poll came after, or 0. */
+	/** @unpolled_since: The time of its first JIT name that no later poll confirms, or 0. */
 	u64 unpolled_since;
 	/** @may_have_listing, @nr_checks: For jit_process__may_have_listing(). */
 	bool may_have_listing;

@@ -127,12 +127,14 @@ static struct poll_result poll_list(struct polled_listing *listing,
 {
 	struct polled_list *polled = (void *)listing;
 	struct gdb_list *list = listing->file.fixed_arg;
-	u64 read_at = listing->exists && polled->cut_at ? polled->cut_at : listing->polled_at;
+	/* Until a list is found, a poll that reads nothing has missed nothing. */
+	u64 earlier_cut = listing->exists ? polled->cut_at : 0;
+	u64 read_at = earlier_cut ?: listing->polled_at;
 	struct poll_result result = { .batch.absent_at = read_at };
 	enum gdb_update update;
 
 	listing->is_unsettled = false;
-	/* The cut stands unless this poll reads the list. A time of 0 would mean no cut. */
+	/* Assume that the list is out of reach from here on. A time of 0 would mean no cut. */
 	polled->cut_at = read_at ?: 1;
 	if (!polled_list__open(polled, list))
 		return result;
@@ -149,7 +151,7 @@ static struct poll_result poll_list(struct polled_listing *listing,
 	mutex_unlock(&list->lock);
 
 	if (update != GDB_UPDATE__GONE)
-		polled->cut_at = 0;
+		polled->cut_at = update == GDB_UPDATE__PUT_OFF ? earlier_cut : 0;
 	if (update == GDB_UPDATE__ROUTINE)
 		result.batch.absent_at = polled->walked_at;
 	if (update == GDB_UPDATE__ROUTINE || update == GDB_UPDATE__PROMPTED)
