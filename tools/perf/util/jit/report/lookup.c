@@ -27,7 +27,7 @@ static bool holds_for_fork(const struct jit_hit *hit, u64 fork_time)
 	       jit_hit__doubt(hit) != JIT_DOUBT__REUSED;
 }
 
-/* Has @heir a complete listing of its own in place of @listing, which is an ancestor's? */
+/* Does @heir have a complete listing from the same source as @listing, which is an ancestor's? */
 static bool has_own_listing(const struct jit_process *heir, const struct jit_listing *listing)
 {
 	for (struct jit_listing *pos = heir->listings; pos; pos = pos->next) {
@@ -38,7 +38,7 @@ static bool has_own_listing(const struct jit_process *heir, const struct jit_lis
 	return false;
 }
 
-/* Has @heir, or a process between it and the ancestor, such a listing? */
+/* Has @heir, or a process between it and the ancestor, a complete listing in place of @listing? */
 static bool is_superseded(const struct jit_listing *listing, const struct jit_process *heir)
 {
 	for (; heir != listing->process; heir = heir->parent) {
