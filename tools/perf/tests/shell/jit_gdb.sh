@@ -206,10 +206,9 @@ test_pipe() {
 }
 
 test_container() {
-	unshare -rpmf --mount-proc true 2> /dev/null ||
-		skip "this user may not make namespaces" || return
+	unshare -rpmf true 2> /dev/null || skip "this user may not make namespaces" || return
 	mkdir -p inside
-	launched 100 unshare -rpmf --mount-proc sh -c \
+	launched 100 unshare -rpmf sh -c \
 		'mount -t tmpfs none inside && cp jit inside && inside/jit first register 0.2'
 }
 
