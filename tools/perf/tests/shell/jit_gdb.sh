@@ -47,7 +47,7 @@ extern volatile struct descriptor __jit_debug_descriptor;
 volatile struct descriptor __jit_debug_descriptor = { 1 };
 #endif
 
-static char image[4 << 20] __attribute__((aligned(8))), name[16], *code;
+static char image[4 << 20] __attribute__((aligned(8))), *code, *name;
 static struct entry entry = { .image = image };
 
 static void load(const char *file)
@@ -63,7 +63,7 @@ static void load(const char *file)
 	shdr->sh_addr = (uintptr_t)code;
 	memcpy(code, image + shdr->sh_offset, shdr->sh_size);
 	__builtin___clear_cache(code, code + shdr->sh_size);
-	snprintf(name, sizeof(name), "%.*s", (int)strcspn(file, "."), file);
+	snprintf(name, 16, "%.*s", (int)strcspn(file, "."), file);
 }
 
 static void announce(int action, struct entry *first)
@@ -96,6 +96,8 @@ int main(int argc, char **argv)
 	if (code == MAP_FAILED)
 		return 2;
 
+	/* Processes that share the code have to share its name. */
+	name = code + 4096 - 16;
 	while (*++argv) {
 		if (!strcmp(*argv, "register")) {
 			announce(1, &entry);
@@ -109,6 +111,13 @@ int main(int argc, char **argv)
 			entry.next = calloc(200000, sizeof(entry));
 			for (int i = 0; i < 199999; i++)
 				entry.next[i].next = &entry.next[i + 1];
+		} else if (!strcmp(*argv, "many")) {
+			struct entry *last = &entry;
+
+			for (int i = 0; i < 20000; i++, last = last->next) {
+				last->next = malloc(sizeof(entry));
+				*last->next = (struct entry){ NULL, last, image + 1, 64 };
+			}
 		} else if (!strcmp(*argv, "huge")) {
 			add_entry(image, 1ULL << 40);
 		} else if (!strcmp(*argv, "foreign")) {
@@ -127,6 +136,12 @@ int main(int argc, char **argv)
 		} else if (!strcmp(*argv, "fork-and-continue")) {
 			if (fork())
 				return wait(NULL) < 0 || kill(getppid(), SIGCONT) || usleep(200000);
+		} else if (!strcmp(*argv, "in-child")) {
+			if (fork() && wait(NULL) > 0)
+				while (strcmp(*++argv, "exit"))
+					;
+		} else if (!strcmp(*argv, "exit")) {
+			break;
 		} else if (!strcmp(*argv, "stop")) {
 			kill(getppid(), SIGSTOP);
 		} else if (!strcmp(*argv, "continue")) {
@@ -205,6 +220,12 @@ test_pipe() {
 	expect_names 100
 }
 
+# perf is slow to walk a long list again, and a reader that cannot seek does not wait for that.
+test_put_off() {
+	perf record "${profile_event[@]}" --no-bpf-event -m 1 -o - ./jit first many register 0.2 \
+		other 0.6 2> "$record_log" | perf_data=- expect_names 10
+}
+
 test_container() {
 	unshare -rpmf true 2> /dev/null || skip "this user may not make namespaces" || return
 	mkdir -p inside
@@ -275,6 +296,7 @@ test_unseen() {
 
 	test_sure first register 0.6 sleep 0.004 || return
 	[ "$(head -n 1 doubts)" != - ] || fail "The first sample is sure" || return
+	grep -qx unseen doubts || fail "No sample is unseen" || return
 	[[ $(uniq doubts | xargs) != *"- stale"* ]] || fail "Stale after a sleep" || return
 	per_mille=$(awk '$1 != "-" { sum += $1 == "unseen" ? 1 : 10 }
 			 END { print int(sum * 100 / NR) }' doubts)
@@ -354,6 +376,7 @@ run_case "With the list in a stripped library" launched 100 ./jit-library first 
 run_case "Attached" attaching test_attached
 run_case "Attached, with --overwrite" attaching test_overwrite
 run_case "Through a pipe" test_pipe
+run_case "Through a pipe, replaced in a long list" test_put_off
 run_case "In a container" test_container
 run_case "After an exec" launched 100 ./jit first register 0.2 exec other register 0.2
 run_case "Registered late" launched 100 ./jit first 0.1 register 0.2
@@ -384,8 +407,12 @@ run_case "The same in shared memory" test_missed shared first register 2 stop \
 	fork-and-continue unregister other register 0.06
 run_case "No note on the first and last samples" test_unseen
 run_case "Inherited" test_sure first register 0.1 fork 0.6
-run_case "Inherited in shared memory" test_sure shared first register 0.1 fork 0.6
 run_case "Unregistered by a child" launched 45 ./jit first register 0.3 fork unregister other 0.2
+run_case "In shared memory" test_sure shared first register 0.6
+run_case "In shared memory, unregistered by a child" launched 45 ./jit shared first register 0.3 \
+	fork unregister other 0.2
+run_case "In shared memory, replaced for the parent" launched 45 ./jit shared first register 0.2 \
+	in-child unregister other register 0.2 exit 0.2
 run_case "With little address space" test_address_limit
 run_case "With no permission" test_denied
 run_case "Source lines" needs dwarf test_lines

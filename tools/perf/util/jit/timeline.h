@@ -111,7 +111,7 @@ struct jit_hit {
 	bool is_behind;
 	/** @is_cut: The listing breaks off between the line and @time. */
 	bool is_cut;
-	/** @is_contested: Another process that writes to the listing has other code there. */
+	/** @is_contested: Another process may have put other code there. */
 	bool is_contested;
 	/** @is_left_over: The listing is older than its process. */
 	bool is_left_over;

@@ -70,8 +70,8 @@ static const struct {
 		"Have it flush each line, or give it room so that it reuses no address",
 	},
 	[JIT_DOUBT__SHARED] = {
-		"shared", "other processes may have listed their own code there, in the same file",
-		"Have each process write a perf map of its own",
+		"shared", "other processes, which share its list or its memory, may have code there",
+		"Have each process write a perf map of its own, or one for all if they share code",
 	},
 	[JIT_DOUBT__LATE] = {
 		"late", "they were listed later, when other code may have had their addresses",

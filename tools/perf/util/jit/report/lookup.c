@@ -27,25 +27,23 @@ static bool holds_for_fork(const struct jit_hit *hit, u64 fork_time)
 	       jit_hit__doubt(hit) != JIT_DOUBT__REUSED;
 }
 
-/* Does @heir have a complete listing from the same source as @listing, which is an ancestor's? */
-static bool has_own_listing(const struct jit_process *heir, const struct jit_listing *listing)
-{
-	for (struct jit_listing *pos = heir->listings; pos; pos = pos->next) {
-		if (pos->source == listing->source && pos->reporter->is_complete &&
-		    pos->reporter->is_complete(pos))
-			return true;
-	}
-	return false;
-}
-
 /* Has @heir, or a process between it and the ancestor, a complete listing in place of @listing? */
 static bool is_superseded(const struct jit_listing *listing, const struct jit_process *heir)
 {
 	for (; heir != listing->process; heir = heir->parent) {
-		if (has_own_listing(heir, listing))
-			return true;
+		for (struct jit_listing *pos = heir->listings; pos; pos = pos->next) {
+			if (pos->source == listing->source && pos->reporter->is_complete &&
+			    pos->reporter->is_complete(pos))
+				return true;
+		}
 	}
 	return false;
+}
+
+static bool jit_process__may_inherit(const struct jit_process *process, u64 addr)
+{
+	return process->parent &&
+	       (!process->inherited.nr || address_ranges__cover(&process->inherited, addr, 1));
 }
 
 /* Returns whether a listing covers the address, even if with a line that cannot be used. */
@@ -70,14 +68,12 @@ static bool find_in_family(struct jit_names *names, struct jit_process *process,
 			break;
 
 		/* An ancestor's polls do not show what a child has done to the code. */
-		if (depth && hit.has_no_history && hit.gen && !has_own_listing(heir, hit.listing))
-			hit.is_unpolled = true;
+		hit.is_unpolled |= depth && hit.has_no_history && hit.gen;
 		/* Until a process wrote its line, it may have run the code that it inherited. */
 		if (hit.sym && (!best->sym || !hit.is_late))
 			*best = hit;
-		if ((hit.sym && !hit.is_late) || hit.is_lost || !process->parent ||
-		    (process->inherited.nr &&
-		     !address_ranges__cover(&process->inherited, query.addr, 1)))
+		if ((hit.sym && !hit.is_late) || hit.is_lost ||
+		    !jit_process__may_inherit(process, query.addr))
 			break;
 
 		/* In shared memory, an ancestor's later code is its children's too. */
@@ -105,7 +101,22 @@ static bool was_remapped(struct jit_process *process, const struct jit_hit *hit,
 	       last->changed_at + 2 * JIT_GEN_DELAY_NS < time;
 }
 
-/* Only a process's samples cause polls, so the time that it slept before them is no gap. */
+/* Does a relative run the shared code of @query too? If @process is a child, tell its ancestors. */
+static bool jit_process__shares_code(struct jit_process *process, const struct jit_query *query)
+{
+	u64 time = query->sample_time;
+
+	for (struct jit_process *pos = process; jit_process__may_inherit(pos, query->addr); ) {
+		pos = pos->parent;
+		if (pos->shared_since && pos->shared_since <= time)
+			break;
+		pos->shared_since = time;
+	}
+	return jit_process__may_inherit(process, query->addr) ||
+	       (process->shared_since && process->shared_since <= time);
+}
+
+/* A process that sleeps is not polled, so a gap begins only with the first sample after that. */
 static u64 jit_process__unpolled_for(struct jit_process *process, u64 sample_time)
 {
 	if (!process->unpolled_since || sample_time < process->unpolled_since)
@@ -160,6 +171,9 @@ static struct jit_name jit_process__name(struct jit_process *process, struct jit
 	if (!(names->saved.nr_listings && find_in_family(names, process, *query, &hit)) &&
 	    query->pass != JIT_PASS__COUNT)
 		find_in_family(names, process, live, &hit);
+	/* A list in a process's own memory misses what the others do to the code. */
+	if (!query->is_private && jit_process__shares_code(process, query))
+		hit.is_contested |= hit.has_no_history;
 	if (hit.sym && !map__is_jit(map))
 		weigh_for_file(&hit, map);
 	if (!hit.sym)
@@ -167,6 +181,8 @@ static struct jit_name jit_process__name(struct jit_process *process, struct jit
 
 	if (hit.is_unpolled)
 		hit.unpolled_for = jit_process__unpolled_for(process, query->sample_time);
+	else if (hit.has_no_history)
+		process->unpolled_since = 0;
 	hit.is_remapped |= was_remapped(process, &hit, query);
 	name = (struct jit_name){ hit.sym, hit.listing->process->dso, jit_hit__doubt(&hit) };
 	/* See struct jit_function for why these lines need a dso of their own. */

@@ -24,7 +24,7 @@ struct polled_list {
 	size_t nr_lines, nr_files;
 	/* The poll before the last walk. */
 	u64 walked_at;
-	/* The last poll that read the list, if a later one could not. Or 0. */
+	/* The last poll that read the list, if a later one did not. Or 0. */
 	u64 cut_at;
 	/* When its memory could not be opened, by rdclock(), or 0. */
 	u64 denied_at;
@@ -127,9 +127,8 @@ static struct poll_result poll_list(struct polled_listing *listing,
 {
 	struct polled_list *polled = (void *)listing;
 	struct gdb_list *list = listing->file.fixed_arg;
-	/* Until a list is found, a poll that reads nothing has missed nothing. */
-	u64 earlier_cut = listing->exists ? polled->cut_at : 0;
-	u64 read_at = earlier_cut ?: listing->polled_at;
+	/* A process with no list yet has a cut too, but its first lines are not that old. */
+	u64 read_at = listing->exists && polled->cut_at ? polled->cut_at : listing->polled_at;
 	struct poll_result result = { .batch.absent_at = read_at };
 	enum gdb_update update;
 
@@ -150,8 +149,8 @@ static struct poll_result poll_list(struct polled_listing *listing,
 	polled->has_problem = list->problem;
 	mutex_unlock(&list->lock);
 
-	if (update != GDB_UPDATE__GONE)
-		polled->cut_at = update == GDB_UPDATE__PUT_OFF ? earlier_cut : 0;
+	if (update != GDB_UPDATE__GONE && update != GDB_UPDATE__PUT_OFF)
+		polled->cut_at = 0;
 	if (update == GDB_UPDATE__ROUTINE)
 		result.batch.absent_at = polled->walked_at;
 	if (update == GDB_UPDATE__ROUTINE || update == GDB_UPDATE__PROMPTED)
