@@ -70,7 +70,7 @@ static const struct {
 		"Have it flush each line, or give it room so that it reuses no address",
 	},
 	[JIT_DOUBT__SHARED] = {
-		"shared", "other processes, which share its list or its memory, may have code there",
+		"shared", "other processes share its list or its memory, and may have code there",
 		"Have each process write a perf map of its own, or one for all if they share code",
 	},
 	[JIT_DOUBT__LATE] = {
