@@ -137,7 +137,7 @@ int main(int argc, char **argv)
 			if (fork())
 				return wait(NULL) < 0 || kill(getppid(), SIGCONT) || usleep(200000);
 		} else if (!strcmp(*argv, "in-child")) {
-			if (fork() && wait(NULL) > 0)
+			if (fork() && waitpid(-1, NULL, WUNTRACED) > 0)
 				while (strcmp(*++argv, "exit"))
 					;
 		} else if (!strcmp(*argv, "exit")) {
@@ -207,6 +207,19 @@ launched() {
 test_attached() {
 	start_workload ./jit first register ready 60 && record_attached "$workload_pid" 0.1 &&
 		stop_workload && expect_names 100
+}
+
+# The parent goes on when its child stops, and runs the child's code under its own old name.
+test_attached_to_shared() {
+	local status=0 parked_jobs
+
+	start_workload ./jit shared first register in-child unregister other register ready 60 \
+		exit 60 || return
+	parked_jobs=("$workload_pid")
+	record_attached "$workload_pid,$workload_job" 0.1 || status=$?
+	kill -KILL "$workload_pid"
+	stop_workload
+	[ "$status" -eq 0 ] && expect_names 20
 }
 
 test_overwrite() {
@@ -413,6 +426,7 @@ run_case "In shared memory, unregistered by a child" launched 45 ./jit shared fi
 	fork unregister other 0.2
 run_case "In shared memory, replaced for the parent" launched 45 ./jit shared first register 0.2 \
 	in-child unregister other register 0.2 exit 0.2
+run_case "The same, attached" attaching test_attached_to_shared
 run_case "With little address space" test_address_limit
 run_case "With no permission" test_denied
 run_case "Source lines" needs dwarf test_lines

@@ -101,7 +101,7 @@ struct jit_hit {
 	bool has_no_history;
 	/** @is_unpolled: With @has_no_history, no later poll read the sampled process's list. */
 	bool is_unpolled;
-	/** @unpolled_for: The time since the process's first hit with @is_unpolled. */
+	/** @unpolled_for: How long the process's hits have all had @is_unpolled. */
 	u64 unpolled_for;
 	/** @is_open: The recording ends with @gen, whose writer may have had more lines to come. */
 	bool is_open;

@@ -71,7 +71,7 @@ static const struct {
 	},
 	[JIT_DOUBT__SHARED] = {
 		"shared", "other processes share its list or its memory, and may have code there",
-		"Have each process write a perf map of its own, or one for all if they share code",
+		"Give each process a perf map of its own, and its own memory for code",
 	},
 	[JIT_DOUBT__LATE] = {
 		"late", "they were listed later, when other code may have had their addresses",

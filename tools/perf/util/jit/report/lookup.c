@@ -101,22 +101,38 @@ static bool was_remapped(struct jit_process *process, const struct jit_hit *hit,
 	       last->changed_at + 2 * JIT_GEN_DELAY_NS < time;
 }
 
-/* Does a relative run the shared code of @query too? If @process is a child, tell its ancestors. */
-static bool jit_process__shares_code(struct jit_process *process, const struct jit_query *query)
+/* A process that is older than the recording has a stand-in for its parent, so go by the pid. */
+static void mark_shared(struct machine *machine, pid_t pid, u64 time)
 {
-	u64 time = query->sample_time;
+	struct thread *thread = machine__find_thread(machine, pid, pid);
+	struct jit_process *process = !thread ? NULL :
+		maps__findnew_jit_process(thread__maps(thread), pid, time);
 
-	for (struct jit_process *pos = process; jit_process__may_inherit(pos, query->addr); ) {
-		pos = pos->parent;
-		if (pos->shared_since && pos->shared_since <= time)
-			break;
-		pos->shared_since = time;
-	}
-	return jit_process__may_inherit(process, query->addr) ||
-	       (process->shared_since && process->shared_since <= time);
+	if (process && (!process->shared_since || time < process->shared_since))
+		process->shared_since = time;
+	thread__put(thread);
 }
 
-/* A process that sleeps is not polled, so a gap begins only with the first sample after that. */
+/*
+ * May a relative of @process have changed the shared code of @query? A child must assume that.
+ * Its ancestors must from the child's first sample there, so this marks them.
+ */
+static bool shares_with_family(struct jit_names *names, struct jit_process *process,
+			       const struct jit_query *query)
+	EXCLUSIVE_LOCKS_REQUIRED(names->lock)
+{
+	bool is_shared = process->shared_since && process->shared_since <= query->sample_time;
+
+	for (int depth = 0; depth < MAX_ANCESTORS && jit_process__discover(process, names) &&
+	     jit_process__may_inherit(process, query->addr); depth++) {
+		process = process->parent;
+		mark_shared(names->machine, process->pid, query->sample_time);
+		is_shared = true;
+	}
+	return is_shared;
+}
+
+/* A process is not polled while it sleeps, so count a gap from its first sample, not its poll. */
 static u64 jit_process__unpolled_for(struct jit_process *process, u64 sample_time)
 {
 	if (!process->unpolled_since || sample_time < process->unpolled_since)
@@ -171,9 +187,9 @@ static struct jit_name jit_process__name(struct jit_process *process, struct jit
 	if (!(names->saved.nr_listings && find_in_family(names, process, *query, &hit)) &&
 	    query->pass != JIT_PASS__COUNT)
 		find_in_family(names, process, live, &hit);
-	/* A list in a process's own memory misses what the others do to the code. */
-	if (!query->is_private && jit_process__shares_code(process, query))
-		hit.is_contested |= hit.has_no_history;
+	/* A list in a process's own memory misses what its relatives do to shared code. */
+	if (hit.has_no_history && !query->is_private)
+		hit.is_contested |= shares_with_family(names, process, query);
 	if (hit.sym && !map__is_jit(map))
 		weigh_for_file(&hit, map);
 	if (!hit.sym)

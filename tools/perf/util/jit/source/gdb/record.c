@@ -127,8 +127,9 @@ static struct poll_result poll_list(struct polled_listing *listing,
 {
 	struct polled_list *polled = (void *)listing;
 	struct gdb_list *list = listing->file.fixed_arg;
-	/* A process with no list yet has a cut too, but its first lines are not that old. */
-	u64 read_at = listing->exists && polled->cut_at ? polled->cut_at : listing->polled_at;
+	/* Polls that found no list also set cut_at, but they left no lines unread. */
+	u64 earlier_cut = listing->exists ? polled->cut_at : 0;
+	u64 read_at = earlier_cut ?: listing->polled_at;
 	struct poll_result result = { .batch.absent_at = read_at };
 	enum gdb_update update;
 
@@ -151,6 +152,10 @@ static struct poll_result poll_list(struct polled_listing *listing,
 
 	if (update != GDB_UPDATE__GONE && update != GDB_UPDATE__PUT_OFF)
 		polled->cut_at = 0;
+	/* Each change of cut_at takes a record. A file's reader heeds only the last of those. */
+	if (update == GDB_UPDATE__PUT_OFF && listing->followed->follower->opts.path &&
+	    !context->is_last)
+		polled->cut_at = earlier_cut;
 	if (update == GDB_UPDATE__ROUTINE)
 		result.batch.absent_at = polled->walked_at;
 	if (update == GDB_UPDATE__ROUTINE || update == GDB_UPDATE__PROMPTED)
