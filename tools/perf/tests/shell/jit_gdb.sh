@@ -19,6 +19,7 @@ build() {
 	local name
 
 	cat > jit.c << 'EOF'
+#include <dlfcn.h>
 #include <link.h>
 #include <signal.h>
 #include <stdio.h>
@@ -136,10 +137,13 @@ int main(int argc, char **argv)
 		} else if (!strcmp(*argv, "fork-and-continue")) {
 			if (fork())
 				return wait(NULL) < 0 || kill(getppid(), SIGCONT) || usleep(200000);
-		} else if (!strcmp(*argv, "in-child")) {
-			if (fork() && waitpid(-1, NULL, WUNTRACED) > 0)
+		} else if (!strcmp(*argv, "in-child") || !strcmp(*argv, "beside")) {
+			if (fork() && (**argv == 'b' || waitpid(-1, NULL, WUNTRACED) > 0))
 				while (strcmp(*++argv, "exit"))
 					;
+		} else if (!strcmp(*argv, "dlopen")) {
+			if (!dlopen(*++argv, RTLD_NOW))
+				return 2;
 		} else if (!strcmp(*argv, "exit")) {
 			break;
 		} else if (!strcmp(*argv, "stop")) {
@@ -180,8 +184,8 @@ EOF
 	done
 	build_with first lines '.debug_line; .fill 3 << 20' || return
 	echo 'struct { int version, action; void *p[2]; } __jit_debug_descriptor = { 1 };' > lib.c
-	cc -o jit -g jit.c && cc -shared -fPIC -s -o libjit.so lib.c &&
-		cc -DIN_LIBRARY -fPIC -s -o jit-library jit.c "$PWD/libjit.so"
+	cc -o jit -g jit.c -ldl && cc -shared -fPIC -s -o libjit.so lib.c &&
+		cc -DIN_LIBRARY -fPIC -s -o jit-library jit.c "$PWD/libjit.so" -ldl
 }
 
 # expect_names PERCENT [WRONG]: so many of the samples in JIT code are right, and no wrong one is
@@ -276,11 +280,28 @@ list_doubts() {
 		awk -v name="$1" '$3 == name { print $1 }' > doubts
 }
 
-# test_sure STEP...: all samples are in "first", and perf is sure of most.
-test_sure() {
-	launched 100 ./jit "$@" && list_doubts first || return
+expect_mostly_sure() {
 	[ $(($(grep -cx -- - doubts) * 2)) -gt "$(wc -l < doubts)" ] ||
 		fail "The doubts are: $(uniq -c doubts | xargs)"
+}
+
+# test_sure STEP...: all samples have the right name, and perf is sure of most in "first".
+test_sure() {
+	launched 100 ./jit "$@" && list_doubts first && expect_mostly_sure
+}
+
+# Each library has to be searched for a list, which must not cast doubt on the one that is known.
+test_libraries() {
+	local i steps=()
+
+	cc -shared -fPIC -o library other.c || return
+	for i in {1..40}; do
+		cp library "library-$i"
+		steps+=(dlopen "./library-$i" 0.02)
+	done
+	perf record "${profile_event[@]}" --no-bpf-event -m 1 -o - ./jit first register \
+		"${steps[@]}" 2> "$record_log" | perf_data=- list_doubts first
+	expect_mostly_sure
 }
 
 # test_held_up ARGUMENT...: perf never sees "first", but is sure of "other" once it has seen that.
@@ -390,6 +411,7 @@ run_case "Attached" attaching test_attached
 run_case "Attached, with --overwrite" attaching test_overwrite
 run_case "Through a pipe" test_pipe
 run_case "Through a pipe, replaced in a long list" test_put_off
+run_case "Through a pipe, while libraries are loaded" test_libraries
 run_case "In a container" test_container
 run_case "After an exec" launched 100 ./jit first register 0.2 exec other register 0.2
 run_case "Registered late" launched 100 ./jit first 0.1 register 0.2
@@ -427,6 +449,8 @@ run_case "In shared memory, unregistered by a child" launched 45 ./jit shared fi
 run_case "In shared memory, replaced for the parent" launched 45 ./jit shared first register 0.2 \
 	in-child unregister other register 0.2 exit 0.2
 run_case "The same, attached" attaching test_attached_to_shared
+run_case "In shared memory that is newer than the parent's exec" test_sure shared other register \
+	beside sleep 0.1 exit exec shared first register 0.8
 run_case "With little address space" test_address_limit
 run_case "With no permission" test_denied
 run_case "Source lines" needs dwarf test_lines

@@ -70,8 +70,8 @@ static const struct {
 		"Have it flush each line, or give it room so that it reuses no address",
 	},
 	[JIT_DOUBT__SHARED] = {
-		"shared", "other processes share its list or its memory, and may have code there",
-		"Give each process a perf map of its own, and its own memory for code",
+		"shared", "other processes may share its list or its memory, and have code there",
+		"Give each process a list of its own, and private memory for its code",
 	},
 	[JIT_DOUBT__LATE] = {
 		"late", "they were listed later, when other code may have had their addresses",

@@ -101,38 +101,43 @@ static bool was_remapped(struct jit_process *process, const struct jit_hit *hit,
 	       last->changed_at + 2 * JIT_GEN_DELAY_NS < time;
 }
 
-/* A process that is older than the recording has a stand-in for its parent, so go by the pid. */
-static void mark_shared(struct machine *machine, pid_t pid, u64 time)
+static void mark_parent_shared(const struct jit_process *child, struct machine *machine, u64 time)
 {
-	struct thread *thread = machine__find_thread(machine, pid, pid);
-	struct jit_process *process = !thread ? NULL :
-		maps__findnew_jit_process(thread__maps(thread), pid, time);
+	struct jit_process *parent = child->parent;
+	struct thread *thread = NULL;
+	pid_t pid = parent->pid;
 
-	if (process && (!process->shared_since || time < process->shared_since))
-		process->shared_since = time;
+	/* With no fork recorded, jit_process__discover() gave @child a copy of its parent. */
+	if (!child->has_origin && !machine->is_live) {
+		thread = machine__find_thread(machine, pid, pid);
+		parent = !thread || thread__pid(thread) != pid ? NULL :
+			 maps__findnew_jit_process(thread__maps(thread), pid, time);
+	}
+	if (parent && (!parent->shared_since || time < parent->shared_since))
+		parent->shared_since = time;
 	thread__put(thread);
 }
 
 /*
- * May a relative of @process have changed the shared code of @query? A child must assume that.
- * Its ancestors must from the child's first sample there, so this marks them.
+ * Mark the ancestors that may share the code of @query with @process, as it can change their code
+ * from now on. Returns whether an ancestor or a descendant can change that of @process.
  */
-static bool shares_with_family(struct jit_names *names, struct jit_process *process,
-			       const struct jit_query *query)
+static bool mark_shared_code(struct jit_names *names, struct jit_process *process,
+			     const struct jit_query *query)
 	EXCLUSIVE_LOCKS_REQUIRED(names->lock)
 {
 	bool is_shared = process->shared_since && process->shared_since <= query->sample_time;
 
 	for (int depth = 0; depth < MAX_ANCESTORS && jit_process__discover(process, names) &&
 	     jit_process__may_inherit(process, query->addr); depth++) {
+		mark_parent_shared(process, names->machine, query->sample_time);
 		process = process->parent;
-		mark_shared(names->machine, process->pid, query->sample_time);
 		is_shared = true;
 	}
 	return is_shared;
 }
 
-/* A process is not polled while it sleeps, so count a gap from its first sample, not its poll. */
+/* A process is not polled while it sleeps, so count from its first sample after the last poll. */
 static u64 jit_process__unpolled_for(struct jit_process *process, u64 sample_time)
 {
 	if (!process->unpolled_since || sample_time < process->unpolled_since)
@@ -189,7 +194,7 @@ static struct jit_name jit_process__name(struct jit_process *process, struct jit
 		find_in_family(names, process, live, &hit);
 	/* A list in a process's own memory misses what its relatives do to shared code. */
 	if (hit.has_no_history && !query->is_private)
-		hit.is_contested |= shares_with_family(names, process, query);
+		hit.is_contested |= mark_shared_code(names, process, query);
 	if (hit.sym && !map__is_jit(map))
 		weigh_for_file(&hit, map);
 	if (!hit.sym)

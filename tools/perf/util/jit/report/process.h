@@ -66,7 +66,7 @@ struct jit_process {
 	size_t allocated;
 	/** @unpolled_since: The time of the first sample whose name no poll has confirmed, or 0. */
 	u64 unpolled_since;
-	/** @shared_since: The time of a descendant's first sample in code that both share, or 0. */
+	/** @shared_since: The time of a descendant's first sample in code they may share, or 0. */
 	u64 shared_since;
 	/** @may_have_listing, @nr_checks: For jit_process__may_have_listing(). */
 	bool may_have_listing;

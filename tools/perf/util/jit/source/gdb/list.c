@@ -538,7 +538,7 @@ enum gdb_update gdb_list__update(struct gdb_list *list, int fd, bool is_urgent)
 		update = is_whole ? update : GDB_UPDATE__PUT_OFF;
 	}
 	list->is_complete |= list->nr_descriptors && update != GDB_UPDATE__PUT_OFF;
-	return list->needs_search ? GDB_UPDATE__PUT_OFF : update;
+	return update;
 }
 
 const char *gdb_list__name(const struct gdb_list *list, u32 entry)

@@ -24,7 +24,7 @@ struct polled_list {
 	size_t nr_lines, nr_files;
 	/* The poll before the last walk. */
 	u64 walked_at;
-	/* The last poll that read the list, if a later one did not. Or 0. */
+	/* The last poll that read the list, if readers have to know that a later one did not. */
 	u64 cut_at;
 	/* When its memory could not be opened, by rdclock(), or 0. */
 	u64 denied_at;
@@ -127,7 +127,7 @@ static struct poll_result poll_list(struct polled_listing *listing,
 {
 	struct polled_list *polled = (void *)listing;
 	struct gdb_list *list = listing->file.fixed_arg;
-	/* Polls that found no list also set cut_at, but they left no lines unread. */
+	/* Ignore a cut from before the list was found. */
 	u64 earlier_cut = listing->exists ? polled->cut_at : 0;
 	u64 read_at = earlier_cut ?: listing->polled_at;
 	struct poll_result result = { .batch.absent_at = read_at };
@@ -148,11 +148,13 @@ static struct poll_result poll_list(struct polled_listing *listing,
 			   (list->problem && !polled->has_problem);
 	polled->nr_lines = list->ranges.nr;
 	polled->has_problem = list->problem;
+	listing->is_unsettled = update == GDB_UPDATE__PUT_OFF ||
+				(update != GDB_UPDATE__GONE && list->needs_search);
 	mutex_unlock(&list->lock);
 
 	if (update != GDB_UPDATE__GONE && update != GDB_UPDATE__PUT_OFF)
 		polled->cut_at = 0;
-	/* Each change of cut_at takes a record. A file's reader heeds only the last of those. */
+	/* Only a pipe's reader can use each change of cut_at, so spare a file their records. */
 	if (update == GDB_UPDATE__PUT_OFF && listing->followed->follower->opts.path &&
 	    !context->is_last)
 		polled->cut_at = earlier_cut;
@@ -160,7 +162,6 @@ static struct poll_result poll_list(struct polled_listing *listing,
 		result.batch.absent_at = polled->walked_at;
 	if (update == GDB_UPDATE__ROUTINE || update == GDB_UPDATE__PROMPTED)
 		polled->walked_at = listing->polled_at;
-	listing->is_unsettled = update == GDB_UPDATE__PUT_OFF;
 	listing->file.can_hold = list->nr_descriptors &&
 				 perf_map_finder__can_hold(listing->file.fd);
 
