@@ -150,6 +150,19 @@ test_debug_link() {
 		expect_named
 }
 
+# The server has the debug file only once the copy is made, as a copy must not wait for it.
+test_debuginfod() {
+	local -x DEBUGINFOD_CACHE_PATH=$PWD/downloads
+	local served
+
+	perf check feature -q debuginfod || skip "perf is built without debuginfod" || return
+	{ cp prog symbols && strip prog; } 2> /dev/null || skip "no strip" || return
+	served=server/buildid/$(perf buildid-list -i prog)
+	mkdir -p "$served" && launch --debuginfod="file://$PWD/server" "${from_memfd[@]}" &&
+		rm prog && await_copies 'memfd:app.*' 1 && mv symbols "$served/debuginfo" &&
+		finish && expect_named
+}
+
 test_switch_output() {
 	local files
 
@@ -335,6 +348,7 @@ pathless_case "The same, and run again" with_no_id test_both_versions "cat next 
 pathless_case "Two files at one path have a row each" with_no_id test_rows
 pathless_case "A path with the same content again keeps its debug link" with_no_id test_debug_link
 pathless_case "The same, with -N" with_no_id test_debug_link -N
+pathless_case "A debug file is downloaded after the recording" test_debuginfod
 pathless_case "Each file of --switch-output" with_no_id test_switch_output
 pathless_case "perf inject, to a pipe and with build ids" with_no_id test_inject
 pathless_case "A pipe has no names from the next file at a path" with_no_id test_pipe_replaced

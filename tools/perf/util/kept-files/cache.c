@@ -126,6 +126,13 @@ int kept_cache__check_room(u64 size)
 	return err ?: READ_ONCE(added_size) + size > headroom__space(buildid_dir) ? -ENOSPC : 0;
 }
 
+/* Link the entry into .build-id, and add its debug file. It is harmless to do that again. */
+static int publish_entry(const char *hex, const char *elf)
+{
+	return build_id_cache__add(hex, elf, elf, /*nsi=*/NULL, /*is_kallsyms=*/false,
+				   /*is_vdso=*/false, "/" KEPT, /*root_dir=*/NULL);
+}
+
 static int write_entry(int fd, const char *name, const char *hex)
 {
 	const char *copy = fd__path(fd);
@@ -147,8 +154,7 @@ static int write_entry(int fd, const char *name, const char *hex)
 	/* Remove a link to an empty entry, which would hide the new one. */
 	if (build_id_cache__linkname(hex, path, sizeof(path)))
 		unlink(path);
-	return build_id_cache__add(hex, copy, copy, /*nsi=*/NULL, /*is_kallsyms=*/false,
-				   /*is_vdso=*/false, "/" KEPT, /*root_dir=*/NULL) ? -ENOSPC : 0;
+	return publish_entry(hex, copy) ? -ENOSPC : 0;
 }
 
 int kept_cache__add(int fd, const struct kept_file *id)
@@ -178,6 +184,16 @@ int kept_cache__add(int fd, const struct kept_file *id)
 	mutex_unlock(&lock);
 	close(dir);
 	return err;
+}
+
+void kept_cache__download_debug_file(const struct build_id *bid)
+{
+	const char *urls = getenv("DEBUGINFOD_URLS");
+	char hex[SBUILD_ID_SIZE], path[PATH_MAX];
+
+	build_id__snprintf(bid, hex, sizeof(hex));
+	if (urls && *urls && !build_id__is_own(bid) && !access(entry_path(path, hex, "elf"), F_OK))
+		publish_entry(hex, path);
 }
 
 void kept_cache__print_summary(FILE *out)

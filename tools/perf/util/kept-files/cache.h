@@ -21,6 +21,8 @@ bool kept_cache__has(const struct build_id *bid, const struct fingerprint *print
 int kept_cache__check_room(u64 size);
 /* Add @fd, an O_TMPFILE that holds the ELF file of @id. Returns the same errors. */
 int kept_cache__add(int fd, const struct kept_file *id);
+/* If @bid is a kept file's, ask debuginfod for its debug file. kept_cache__add() does not. */
+void kept_cache__download_debug_file(const struct build_id *bid);
 
 /* Tell the user what this run has added, if anything. */
 void kept_cache__print_summary(FILE *out);

@@ -27,6 +27,7 @@ struct thread_start {
 };
 
 static int nr_spare_threads;
+static __thread bool is_background;
 
 static void *background_thread(void *data)
 {
@@ -34,6 +35,7 @@ static void *background_thread(void *data)
 	void (*fn)(void *arg) = start->fn;
 	void *arg = start->arg;
 
+	is_background = true;
 	/* While threads share their fs_struct, none of them can enter a mount namespace. */
 	unshare(CLONE_FS);
 	sem_post(&start->is_ready);
@@ -63,6 +65,11 @@ bool background_thread__start(pthread_t *thread, const char *name, void (*fn)(vo
 	sem_destroy(&start.is_ready);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
 	return ok;
+}
+
+bool in_background_thread(void)
+{
+	return is_background;
 }
 
 static __thread bool is_urgent;

@@ -57,6 +57,8 @@ void workers__set_spare_threads(int nr);
 
 /* Start a thread that gets no signals, and does not keep perf's others from calling setns(). */
 bool background_thread__start(pthread_t *thread, const char *name, void (*fn)(void *), void *arg);
+/* perf can exit while such a thread runs, so it must use no library that has exit handlers. */
+bool in_background_thread(void);
 
 /*
  * Keep this thread from being preempted, if perf may use realtime priority. That is for the
