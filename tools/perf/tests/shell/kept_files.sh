@@ -265,6 +265,12 @@ test_owner_only() {
 	! grep memfd:app listing
 }
 
+# perf list would offer SDT events of a file that cannot be probed.
+test_no_probes() {
+	launch "${from_memfd[@]}" && finish && expect_copies 'memfd:app.*' 1 || return
+	[ -z "$(find "$buildid_dir" -name probes -path '*kept\]*')" ] || fail "It has a probe cache"
+}
+
 # run_and_remove NAME: a program with an id of its own.
 run_and_remove() {
 	: > ready
@@ -356,6 +362,7 @@ pathless_case "Source lines and unwinding in a member" test_zip_lines
 pathless_case "Root keeps no file that the process's user may not read" test_unreadable
 pathless_case "Only its owner can read a copy, or its name" with_no_id test_owner_only
 pathless_case "Copies have a limit across runs" test_limit
+pathless_case "A copy is not scanned for SDT events" test_no_probes
 pathless_case "perf buildid-cache removes each copy" test_removal
 pathless_case "A program that stays is not copied" with_no_id test_ordinary
 pathless_case "Nor is one that has no samples" test_not_sampled

@@ -26,6 +26,7 @@
 
 #include "build-id.h"
 #include "config.h"
+#include "copyfile.h"
 #include "debug.h"
 #include "mutex.h"
 #include "proc/open.h"
@@ -126,11 +127,15 @@ int kept_cache__check_room(u64 size)
 	return err ?: READ_ONCE(added_size) + size > headroom__space(buildid_dir) ? -ENOSPC : 0;
 }
 
-/* Link the entry into .build-id, and add its debug file. It is harmless to do that again. */
-static int publish_entry(const char *hex, const char *elf)
+/*
+ * Add what is missing of an entry's debug file and its link in .build-id. Without a realname,
+ * no SDT events are cached: a probe needs the path of the file that the process maps.
+ */
+static int publish_entry(const char *hex)
 {
-	return build_id_cache__add(hex, elf, elf, /*nsi=*/NULL, /*is_kallsyms=*/false,
-				   /*is_vdso=*/false, "/" KEPT, /*root_dir=*/NULL);
+	return build_id_cache__add(hex, "/" KEPT, /*realname=*/NULL, /*nsi=*/NULL,
+				   /*is_kallsyms=*/false, /*is_vdso=*/false, /*proper_name=*/NULL,
+				   /*root_dir=*/NULL);
 }
 
 static int write_entry(int fd, const char *name, const char *hex)
@@ -147,14 +152,15 @@ static int write_entry(int fd, const char *name, const char *hex)
 	writen(name_fd, name, strlen(name));
 	close(name_fd);
 
-	/* Link the copy here. build_id_cache__add() cannot link an O_TMPFILE, and would copy it. */
-	if (linkat(AT_FDCWD, copy, AT_FDCWD, entry_path(path, hex, "elf"), AT_SYMLINK_FOLLOW))
-		pr_debug("Cannot link %s: %m\n", path);
+	/* The O_TMPFILE may be on another file system. */
+	if (linkat(AT_FDCWD, copy, AT_FDCWD, entry_path(path, hex, "elf"), AT_SYMLINK_FOLLOW) &&
+	    errno != EEXIST && copyfile_mode(copy, path, 0600))
+		return -ENOSPC;
 
 	/* Remove a link to an empty entry, which would hide the new one. */
 	if (build_id_cache__linkname(hex, path, sizeof(path)))
 		unlink(path);
-	return publish_entry(hex, copy) ? -ENOSPC : 0;
+	return publish_entry(hex) ? -ENOSPC : 0;
 }
 
 int kept_cache__add(int fd, const struct kept_file *id)
@@ -193,7 +199,7 @@ void kept_cache__download_debug_file(const struct build_id *bid)
 
 	build_id__snprintf(bid, hex, sizeof(hex));
 	if (urls && *urls && !build_id__is_own(bid) && !access(entry_path(path, hex, "elf"), F_OK))
-		publish_entry(hex, path);
+		publish_entry(hex);
 }
 
 void kept_cache__print_summary(FILE *out)

@@ -57,7 +57,7 @@ void workers__set_spare_threads(int nr);
 
 /* Start a thread that gets no signals, and does not keep perf's others from calling setns(). */
 bool background_thread__start(pthread_t *thread, const char *name, void (*fn)(void *), void *arg);
-/* perf can exit while such a thread runs, so it must use no library that has exit handlers. */
+/* Whether the caller is such a thread. perf does not always wait for those before it exits. */
 bool in_background_thread(void);
 
 /*

@@ -180,7 +180,10 @@ struct polled_listing {
 
 	/** @is_eager: Poll it whenever its process is served, even once that is gone. */
 	bool is_eager;
-	/** @is_unsettled: The last poll caught a write halfway. Poll it in the next tick too. */
+	/**
+	 * @is_unsettled: The last poll caught a write halfway, or put work off. @polled_at stays,
+	 * and the next tick polls it again.
+	 */
 	bool is_unsettled;
 	/** @may_block_umount: A poll opens a file on a mount that the workload could unmount. */
 	bool may_block_umount;

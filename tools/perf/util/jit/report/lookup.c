@@ -107,7 +107,7 @@ static void mark_parent_shared(const struct jit_process *child, struct machine *
 	struct thread *thread = NULL;
 	pid_t pid = parent->pid;
 
-	/* With no fork recorded, jit_process__discover() gave @child a copy of its parent. */
+	/* With no fork recorded, @parent is a stand-in made from a pid. Find the real one. */
 	if (!child->has_origin && !machine->is_live) {
 		thread = machine__find_thread(machine, pid, pid);
 		parent = !thread || thread__pid(thread) != pid ? NULL :

@@ -24,7 +24,7 @@ struct polled_list {
 	size_t nr_lines, nr_files;
 	/* The poll before the last walk. */
 	u64 walked_at;
-	/* The last poll that read the list, if readers have to know that a later one did not. */
+	/* The last poll that read the list, once a later one could not. 0 while it is in reach. */
 	u64 cut_at;
 	/* When its memory could not be opened, by rdclock(), or 0. */
 	u64 denied_at;
@@ -154,7 +154,7 @@ static struct poll_result poll_list(struct polled_listing *listing,
 
 	if (update != GDB_UPDATE__GONE && update != GDB_UPDATE__PUT_OFF)
 		polled->cut_at = 0;
-	/* Only a pipe's reader can use each change of cut_at, so spare a file their records. */
+	/* Each change of cut_at costs a record, and a file's reader uses only the last. */
 	if (update == GDB_UPDATE__PUT_OFF && listing->followed->follower->opts.path &&
 	    !context->is_last)
 		polled->cut_at = earlier_cut;
