@@ -191,8 +191,12 @@ get_fd_by_id, attr = 13, (ctypes.c_uint32 * 3)(int(sys.argv[1]))
 sys.exit(ctypes.CDLL(None).syscall(bpf, get_fd_by_id, attr, 12) < 0)' "$1"
 }
 
+# Type 7 is BPF_PROG_TYPE_PERF_EVENT. libbpf's short-lived feature probes have other types.
 find_program() {
-	program=$(sed -n 's/^prog_id:\s*//p' "/proc/$1/fdinfo"/* 2> /dev/null) && [ -n "$program" ]
+	local fdinfo
+
+	fdinfo=$(grep -slx 'prog_type:\s7' "/proc/$1/fdinfo"/*)
+	[ -n "$fdinfo" ] && program=$(sed -n 's/^prog_id:\s*//p' "$fdinfo")
 }
 
 program_is_gone() {
