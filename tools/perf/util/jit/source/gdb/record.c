@@ -24,7 +24,7 @@ struct polled_list {
 	size_t nr_lines, nr_files;
 	/* The poll before the last walk. */
 	u64 walked_at;
-	/* The last poll that read the list, once a later one could not. 0 while it is in reach. */
+	/* The last poll that read the list, once a later one could not or put it off. Else 0. */
 	u64 cut_at;
 	/* When its memory could not be opened, by rdclock(), or 0. */
 	u64 denied_at;
