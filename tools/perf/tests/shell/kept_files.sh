@@ -265,10 +265,47 @@ test_owner_only() {
 	! grep memfd:app listing
 }
 
-# perf list would offer SDT events of a file that cannot be probed.
+# A probe needs a path, so a copy's SDT events are of no use.
 test_no_probes() {
 	launch "${from_memfd[@]}" && finish && expect_copies 'memfd:app.*' 1 || return
-	[ -z "$(find "$buildid_dir" -name probes -path '*kept\]*')" ] || fail "It has a probe cache"
+	[ -z "$(find "$buildid_dir" -type f -name probes -path '*kept\]*')" ] ||
+		fail "It has a probe cache"
+}
+
+expect_probe() {
+	local probes
+
+	probes=$(perf probe -x sdt -D %sdt_kept:start)
+	[ "${probes%:0x*}" = "p:sdt_kept/start $(realpath sdt)" ] || fail "The probes are: $probes"
+}
+
+# test_probes_later COMMAND...: after a file was kept, COMMAND is given it by a path.
+test_probes_later() {
+	command -v cc > /dev/null || skip "no C compiler" || return
+	cat > main.c <<-'END'
+	#include <poll.h>
+	#include <stdio.h>
+	#include <unistd.h>
+	asm(".section .stapsdt.base, \"a\"; base: .byte 0\n"
+	    ".section .note.stapsdt, \"\", %note; .balign 4; .long 8, 2f - 1f, 3\n"
+	    ".asciz \"stapsdt\"; 1: .dc.a main, base, 0; .asciz \"kept\", \"start\", \"\"\n"
+	    "2: .balign 4; .text");
+	int main(int argc, char **argv)
+	{
+		unlink(argv[0]);
+		dprintf(1, "ready %d\n", getpid());
+		while (!poll(&(struct pollfd){ .fd = 0 }, 1, 0))
+			for (volatile int i = 0; i < 100000; i++);
+	}
+	END
+	cc -Wl,--build-id -o sdt main.c && cp sdt gone || return
+	perf --buildid-dir "$PWD/other" probe -x sdt -D %sdt_kept:start &> /dev/null ||
+		skip "this perf cannot probe SDT events here" || return
+	launch ./gone && finish && expect_copies 'gone.*' 1 && "$@" > /dev/null || return
+	perf list sdt | grep -q sdt_kept:start || fail "perf list lacks the event" || return
+	# The events of one path must not spread to another, or go with the copy.
+	cp sdt twin && perf probe -x twin -D %sdt_kept:start &> /dev/null
+	expect_probe && perf buildid-cache --purge-kept && expect_copies 'gone.*' 0 && expect_probe
 }
 
 # run_and_remove NAME: a program with an id of its own.
@@ -363,6 +400,9 @@ pathless_case "Root keeps no file that the process's user may not read" test_unr
 pathless_case "Only its owner can read a copy, or its name" with_no_id test_owner_only
 pathless_case "Copies have a limit across runs" test_limit
 pathless_case "A copy is not scanned for SDT events" test_no_probes
+pathless_case "A copy hides no SDT events from perf buildid-cache" \
+	test_probes_later perf buildid-cache -a sdt
+pathless_case "Nor from perf probe" test_probes_later perf probe -x sdt -D %sdt_kept:start
 pathless_case "perf buildid-cache removes each copy" test_removal
 pathless_case "A program that stays is not copied" with_no_id test_ordinary
 pathless_case "Nor is one that has no samples" test_not_sampled

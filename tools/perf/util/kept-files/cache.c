@@ -4,6 +4,7 @@
  *
  *	.build-id/XX/REST -> ../../[kept]/BUILD_ID	elf	the copy
  *							name	its name in the mmap event
+ *							probes	-> ../../PATH/BUILD_ID/probes
  *
  * Ordinary entries are in folders that mirror their paths, which anyone can list. A kept file
  * may be private to any user, so its name is in no path, and only the owner can enter [kept].
@@ -13,6 +14,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -128,8 +130,8 @@ int kept_cache__check_room(u64 size)
 }
 
 /*
- * Add what is missing of an entry's debug file and its link in .build-id. Without a realname,
- * no SDT events are cached: a probe needs the path of the file that the process maps.
+ * Add an entry's debug file and its link in .build-id, if they are missing. Its elf must exist.
+ * Pass no realname, so that no SDT events are cached: a file with no path cannot be probed.
  */
 static int publish_entry(const char *hex)
 {
@@ -202,6 +204,58 @@ void kept_cache__download_debug_file(const struct build_id *bid)
 		publish_entry(hex);
 }
 
+static bool is_linked(const char *hex)
+{
+	char link[PATH_MAX], target[sizeof("../../" KEPT "/")] = "";
+
+	return build_id_cache__linkname(hex, link, sizeof(link)) &&
+	       readlink(link, target, sizeof(target) - 1) > 0 && !strcmp(target, "../../" KEPT "/");
+}
+
+static bool read_probes_link(const char *hex, char target[PATH_MAX])
+{
+	char link[PATH_MAX];
+
+	memset(target, 0, PATH_MAX);
+	return readlink(entry_path(link, hex, "probes"), target, PATH_MAX - 1) > 0 &&
+	       strstarts(target, "../../") && !access(link, F_OK);
+}
+
+bool kept_cache__lacks_path(const char *sbuild_id)
+{
+	char target[PATH_MAX];
+
+	return is_linked(sbuild_id) && !read_probes_link(sbuild_id, target);
+}
+
+char *kept_cache__referred_path(const char *sbuild_id)
+{
+	char target[PATH_MAX];
+
+	if (!is_linked(sbuild_id) || !read_probes_link(sbuild_id, target))
+		return NULL;
+	return strdup(dirname(dirname(target + strlen("../.."))));
+}
+
+void kept_cache__refer_to_path(const char *sbuild_id, const char *name, struct nsinfo *nsi)
+{
+	char link[PATH_MAX], target[PATH_MAX], *dir;
+
+	if (!kept_cache__lacks_path(sbuild_id))
+		return;
+
+	dir = build_id_cache__cachedir(sbuild_id, name, nsi, /*is_kallsyms=*/false,
+				       /*is_vdso=*/false);
+	if (!dir)
+		return;
+
+	scnprintf(target, sizeof(target), "../..%s/probes", dir + strlen(buildid_dir));
+	free(dir);
+	unlink(entry_path(link, sbuild_id, "probes"));
+	if (symlink(target, link))
+		pr_debug("Cannot link %s: %m\n", link);
+}
+
 void kept_cache__print_summary(FILE *out)
 {
 	u64 nr = READ_ONCE(nr_added);
@@ -236,12 +290,10 @@ void kept_cache__list(FILE *out)
 
 static bool remove_entry(const char *hex)
 {
-	char path[PATH_MAX], *linked = build_id_cache__origname(hex);
-	/* The link in .build-id may be missing, or lead to an ordinary entry with the same id. */
-	bool is_linked = linked && !strcmp(linked, KEPT);
+	char path[PATH_MAX];
 
-	free(linked);
-	return is_linked ? !build_id_cache__remove_s(hex) : !rm_rf(entry_path(path, hex, ""));
+	/* The link in .build-id may be missing, or lead to an ordinary entry with the same id. */
+	return is_linked(hex) ? !build_id_cache__remove_s(hex) : !rm_rf(entry_path(path, hex, ""));
 }
 
 int kept_cache__remove(const char *what, bool takes_path)

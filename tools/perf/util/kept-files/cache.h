@@ -10,6 +10,7 @@ struct build_id;
 struct dso;
 struct fingerprint;
 struct kept_file;
+struct nsinfo;
 
 /* Read buildid.max-kept from the config. Call before any thread keeps a file. */
 void kept_cache__init(void);
@@ -23,6 +24,16 @@ int kept_cache__check_room(u64 size);
 int kept_cache__add(int fd, const struct kept_file *id);
 /* If @bid is a kept file's, ask debuginfod for its debug file. kept_cache__add() does not. */
 void kept_cache__download_debug_file(const struct build_id *bid);
+
+/*
+ * perf finds a file's path and its SDT events through the link of its build id, which may lead
+ * to a kept copy. That entry then refers to the first ordinary one with the id, for both.
+ */
+void kept_cache__refer_to_path(const char *sbuild_id, const char *name, struct nsinfo *nsi);
+/* The path that it refers to, which the caller frees, or NULL. */
+char *kept_cache__referred_path(const char *sbuild_id);
+/* Does the link lead to a kept copy that refers to no path? */
+bool kept_cache__lacks_path(const char *sbuild_id);
 
 /* Tell the user what this run has added, if anything. */
 void kept_cache__print_summary(FILE *out);
