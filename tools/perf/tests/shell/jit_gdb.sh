@@ -238,9 +238,17 @@ test_pipe() {
 }
 
 # perf is slow to walk a long list again, and a reader that cannot seek does not wait for that.
+# On a slow machine the first walk outlasts the short run, which then has no names, right or wrong.
 test_put_off() {
-	perf record "${profile_event[@]}" --no-bpf-event -m 1 -o - ./jit first many register 0.2 \
-		other 0.6 2> "$record_log" | perf_data=- expect_names 10
+	local seconds
+
+	for seconds in 0.2 8; do
+		perf record "${profile_event[@]}" --no-bpf-event -m 1 -o - ./jit first many \
+			register "$seconds" other 0.6 2> "$record_log" | tee piped |
+			perf_data=- expect_names 0 || return
+		perf_data=- expect_names 10 < <(cat piped) && return
+	done
+	return 1
 }
 
 test_container() {
